@@ -1,0 +1,102 @@
+//! `flatling convert`.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use flatling_converter::data::Dataset;
+use flatling_converter::quantize::Quantization;
+use flatling_converter::report::Report;
+use flatling_converter::{Options, Progress, convert, write_atomically};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::inspect::{Core, totals};
+
+/// Convert a trained model to a .tflite file
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A Keras .h5 or .keras file
+    source: PathBuf,
+    /// The .tflite file to write
+    #[arg(short, long)]
+    output: PathBuf,
+    /// The inputs to keep, in this order
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    inputs: Vec<String>,
+    /// The outputs to keep, in this order
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    outputs: Vec<String>,
+    /// The shape of an input, such as image=1,28,28,1 [default: the source's, with a batch of 1]
+    #[arg(long, value_parser = named_shape, value_name = "NAME=DIMS")]
+    input_shape: Vec<(String, Vec<usize>)>,
+    /// Give a channels-first source NHWC inputs and outputs
+    #[arg(long)]
+    channels_last: bool,
+    /// Quantize weights and activations
+    #[arg(long, requires = "calibration", value_name = "TYPE")]
+    quantize: Option<Scheme>,
+    /// Typical inputs as .npy or .npz; a hundred samples are usually enough
+    #[arg(long, requires = "quantize", value_name = "DATA")]
+    calibration: Option<PathBuf>,
+    /// Keep the inputs and outputs of a quantized model float32
+    #[arg(long, requires = "quantize")]
+    float_io: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Scheme {
+    /// Everything in 8-bit integers
+    Int8,
+}
+
+fn named_shape(text: &str) -> Result<(String, Vec<usize>), String> {
+    let (name, dims) = text.rsplit_once('=').ok_or("expected NAME=DIMS, such as image=1,28,28,1")?;
+    let size = |dim: &str| dim.trim().parse().map_err(|_| format!("'{dim}' is not a size"));
+    Ok((name.into(), dims.split_terminator(',').map(size).collect::<Result<_, _>>()?))
+}
+
+pub fn main(arguments: Arguments) -> Result<String> {
+    let Arguments {
+        source,
+        output,
+        inputs,
+        outputs,
+        input_shape,
+        channels_last,
+        quantize: _,
+        calibration,
+        float_io,
+    } = arguments;
+    crate::run::protect(&output, [Some(&source), calibration.as_ref()].into_iter().flatten())?;
+    let calibration = calibration.map(|path| Dataset::open(&path)).transpose()?;
+    let quantization = calibration.map(|calibration| Quantization { calibration, float_io });
+    let options = Options { inputs, outputs, input_shapes: input_shape, channels_last, quantization };
+    let converted = convert(&source, &options, &mut Bar(None))?;
+    let report = Report::new(&converted.bytes, Core::M4.backend())?;
+    ensure!(report.problem.is_none(), "{}", report.problem.unwrap_or_default());
+    write_atomically(&output, &converted.bytes)?;
+
+    let mut text = format!("wrote {}\n", output.display());
+    for (rule, count) in &converted.rewrites {
+        writeln!(text, "{count:>5} x {rule}")?;
+    }
+    Ok(text + &totals(&report, Core::M4))
+}
+
+/// Draws progress on a terminal, and nothing elsewhere.
+struct Bar(Option<ProgressBar>);
+
+impl Progress for Bar {
+    fn report(&mut self, task: &'static str, done: usize, total: usize) {
+        let style = || {
+            ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} {eta}").expect("the template is valid")
+        };
+        let bar = self
+            .0
+            .get_or_insert_with(|| ProgressBar::new(total as u64).with_style(style()).with_message(task));
+        bar.set_position(done as u64);
+        if done == total {
+            self.0 = None;
+        }
+    }
+}

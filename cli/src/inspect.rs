@@ -1,0 +1,135 @@
+//! `flatling inspect`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use comfy_table::{CellAlignment, Table, presets};
+use flatling_converter::read_file;
+use flatling_converter::report::{OperatorReport, Report, TensorReport};
+use flatling_runtime::Backend;
+use indicatif::HumanCount;
+
+/// Show a model's operators, their cost, and the exact memory that it needs
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A .tflite file
+    model: PathBuf,
+    /// The processor that the memory is for
+    #[arg(long, default_value = "m4")]
+    core: Core,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Core {
+    /// Cortex-M0, M0+ and M3
+    M0,
+    /// Cortex-M4, M7 and M33
+    M4,
+    /// Cortex-M55 and M85
+    M55,
+    /// 32-bit RISC-V
+    Rv32,
+    /// This machine
+    Host,
+}
+
+impl Core {
+    pub fn backend(self) -> Backend {
+        match self {
+            Self::M0 | Self::Rv32 => Backend::Portable,
+            Self::M4 | Self::M55 => Backend::ArmDsp,
+            Self::Host => Backend::native(),
+        }
+    }
+}
+
+pub fn main(arguments: &Arguments) -> Result<String> {
+    let bytes = read_file(&arguments.model)?;
+    let report = Report::new(&bytes, arguments.core.backend())
+        .with_context(|| arguments.model.display().to_string())?;
+    if arguments.json {
+        return Ok(serde_json::to_string_pretty(&report)?);
+    }
+    let ports = [("input ", &report.inputs), ("output", &report.outputs)];
+    let ports = ports.iter().flat_map(|(kind, tensors)| tensors.iter().map(move |tensor| port(kind, tensor)));
+    Ok(format!(
+        "{}\n{}\n\n{}",
+        ports.collect::<String>(),
+        table(&report.operators),
+        totals(&report, arguments.core)
+    ))
+}
+
+fn port(kind: &str, tensor: &TensorReport) -> String {
+    let quantization = tensor
+        .scale
+        .zip(tensor.zero_point)
+        .map(|(scale, zero)| format!(", scale {scale}, zero point {zero}"));
+    format!(
+        "{kind} {}: {} {:?}{}\n",
+        tensor.name.escape_debug(),
+        tensor.dtype,
+        tensor.shape,
+        quantization.unwrap_or_default()
+    )
+}
+
+fn table(operators: &[OperatorReport]) -> String {
+    let shapes = |tensors: &[TensorReport]| {
+        const MOST_SHOWN: usize = 3;
+        let shown: Vec<_> =
+            tensors.iter().take(MOST_SHOWN).map(|tensor| format!("{:?}", tensor.shape)).collect();
+        shown.join(" ") + if tensors.len() > MOST_SHOWN { " ..." } else { "" }
+    };
+    let count = |count: u64| if count == 0 { String::new() } else { HumanCount(count).to_string() };
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header([
+        "#",
+        "operator",
+        "type",
+        "inputs",
+        "outputs",
+        "MACs",
+        "weight bytes",
+    ]);
+    for operator in operators {
+        let OperatorReport { subgraph, index, .. } = *operator;
+        table.add_row([
+            if subgraph == 0 { index.to_string() } else { format!("{subgraph}.{index}") },
+            operator.operator.escape_debug().to_string(),
+            operator.outputs.first().map_or("", |output| output.dtype).into(),
+            shapes(&operator.inputs),
+            shapes(&operator.outputs),
+            count(operator.macs),
+            count(operator.weight_bytes as u64),
+        ]);
+    }
+    for (_, column) in table.column_iter_mut().enumerate().filter(|(index, _)| [0, 5, 6].contains(index)) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
+    table.trim_fmt()
+}
+
+/// The model's size and cost, and the memory that it needs on `core`.
+pub fn totals(report: &Report, core: Core) -> String {
+    let count = |count: usize| HumanCount(count as u64);
+    let core = clap::ValueEnum::to_possible_value(&core).unwrap_or_else(|| "".into());
+    let memory = report.memory.as_ref().map(|memory| {
+        let (arena, loaded) = (count(memory.arena), count(memory.loaded_arena));
+        format!("arena on {}: {arena} bytes built in, {loaded} bytes loaded", core.get_name())
+    });
+    format!(
+        "{} operators, {} MACs, {} bytes of weights in a file of {}\n{}",
+        report.operators.len(),
+        HumanCount(report.macs),
+        count(report.weight_bytes),
+        count(report.file_bytes),
+        memory.unwrap_or_else(|| format!(
+            "flatling cannot run it: {}",
+            report.problem.as_deref().unwrap_or_default()
+        )),
+    )
+}

@@ -1,0 +1,101 @@
+//! Errors. Each names its cause and, where there is one, the way out.
+
+use std::fmt::Write;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::graph::Model;
+
+/// The result of anything in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a conversion, or reading data, failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file could not be read or written.
+    #[error("cannot {action} {}: {reason}", path.display())]
+    Io {
+        /// "read" or "write".
+        action: &'static str,
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        reason: io::Error,
+    },
+    /// The source is damaged, or does not fit the options.
+    #[error("{0}")]
+    Source(String),
+    /// The source has nodes that cannot be converted faithfully.
+    #[error("{}", list(.0))]
+    Unsupported(Vec<Unsupported>),
+    /// A node's operands do not fit its operator.
+    #[error("{node}: {cause}")]
+    Node {
+        /// The node's name, its operator and its inputs' shapes.
+        node: String,
+        /// What is wrong.
+        cause: flatling_runtime::Cause,
+    },
+    /// Calibration or input data is damaged, or does not fit the model.
+    #[error("{0}")]
+    Data(String),
+    /// The runtime refused a model.
+    #[error(transparent)]
+    Runtime(#[from] flatling_runtime::Error),
+}
+
+/// A node that cannot be converted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unsupported {
+    /// Its name and kind, as the source has them.
+    pub node: String,
+    /// Why, and what to do instead.
+    pub reason: String,
+}
+
+fn list(nodes: &[Unsupported]) -> String {
+    if let [Unsupported { node, reason }] = nodes {
+        return format!("cannot convert {node}: {reason}");
+    }
+    nodes.iter().fold(
+        format!("cannot convert {} nodes:", nodes.len()),
+        |mut text, Unsupported { node, reason }| {
+            let _ = write!(text, "\n  {node}: {reason}");
+            text
+        },
+    )
+}
+
+impl From<flatling_runtime::Cause> for Error {
+    fn from(cause: flatling_runtime::Cause) -> Self {
+        Self::Runtime(cause.into())
+    }
+}
+
+impl From<flatling_schema::ReadError> for Error {
+    fn from(error: flatling_schema::ReadError) -> Self {
+        Self::Runtime(error.into())
+    }
+}
+
+impl Error {
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |reason| Self::Io { action, path: path.to_owned(), reason }
+    }
+
+    pub(crate) fn unsupported(node: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::Unsupported(vec![Unsupported { node: node.into(), reason: reason.into() }])
+    }
+
+    /// Puts the source's name in place of an operator's position in the exported `model`.
+    pub(crate) fn named_by(self, model: &Model) -> Self {
+        if let Self::Runtime(flatling_runtime::Error { cause, subgraph, operator: Some(site), .. }) = self
+            && let Some(graph) = model.graphs.get(usize::from(subgraph))
+            && let Some(node) = graph.nodes().nth(site.index as usize)
+        {
+            return Self::Node { node: graph.describe(node), cause };
+        }
+        self
+    }
+}

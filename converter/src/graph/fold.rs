@@ -1,0 +1,63 @@
+//! Constant folding. The runtime does the arithmetic, on a model of the one node.
+
+use bytes::Bytes;
+use flatling_runtime::{Cause, Interpreter, Operator};
+
+use super::{Graph, Node, ValueId};
+use crate::export::export;
+use crate::{Error, Result, plan_for_host};
+
+/// A result that is larger than this, and than its inputs, is left for run time.
+const MOST_FOLDED_BYTES: usize = 64 << 20;
+
+impl Graph {
+    /// New constants for the results of `node`, if they can be computed now.
+    pub(crate) fn fold(&mut self, node: &Node) -> Result<Option<Vec<ValueId>>> {
+        let bytes = |id: ValueId| self[id].info(0).bytes().unwrap_or(usize::MAX);
+        let size_in = node.operands().map(bytes).fold(0, usize::saturating_add);
+        let size_out = node.outputs.iter().copied().map(bytes).fold(0, usize::saturating_add);
+        // Folding DEQUANTIZE would undo the compression of the weights.
+        if matches!(node.builtin(), None | Some(Operator::Dequantize))
+            || node.operands().any(|input| self[input].data.is_none())
+            || self.touches_state(node)
+            || size_out > size_in.max(MOST_FOLDED_BYTES)
+        {
+            return Ok(None);
+        }
+        let results = match self.evaluate(node) {
+            Ok(results) => results,
+            // A later pass may still remove the node, or turn it into something that runs.
+            Err(Error::Runtime(error)) if matches!(error.cause, Cause::NoKernel { .. }) => return Ok(None),
+            Err(Error::Runtime(error)) => {
+                return Err(Error::Node { node: self.describe(node), cause: error.cause });
+            }
+            Err(other) => return Err(other),
+        };
+        let constants = node.outputs.iter().zip(results).map(|(&output, data)| {
+            let constant = super::Value { data: Some(data), ..self[output].clone() };
+            self.add_value(constant)
+        });
+        Ok(Some(constants.collect()))
+    }
+
+    fn evaluate(&self, node: &Node) -> Result<Vec<Bytes>> {
+        if let Some(Operator::Reshape(_)) = node.builtin() {
+            return Ok(self[node.input(0)].data.iter().cloned().collect());
+        }
+        let mut graph = Self::default();
+        let mut copy = |id: &ValueId| graph.add_value(self[*id].clone());
+        let inputs = node.inputs.iter().map(|input| input.as_ref().map(&mut copy)).collect();
+        let outputs: Vec<_> = node.outputs.iter().map(copy).collect();
+        outputs.iter().for_each(|&output| graph.add_output("", output));
+        graph.push(Node { inputs, outputs, intermediates: Vec::new(), ..node.clone() });
+
+        let model = export(&graph.into())?;
+        let plan = plan_for_host(&model)?;
+        let mut arena = plan.arena();
+        let mut interpreter = Interpreter::new(plan.program(), &mut arena)?;
+        interpreter.invoke()?;
+        (0..node.outputs.len())
+            .map(|index| Ok(Bytes::copy_from_slice(interpreter.output(index)?.as_bytes())))
+            .collect()
+    }
+}

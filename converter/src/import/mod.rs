@@ -1,0 +1,91 @@
+//! Importers. Each only translates its format into a graph; fusion and lowering are shared passes.
+
+mod keras;
+mod onnx;
+
+use std::path::Path;
+
+use bytes::Bytes;
+use flatling_runtime::Shape;
+
+use crate::graph::{Graph, Model, Port};
+use crate::{Error, Options, Result, read_file};
+
+/// Reads the model at `path`, whose format is recognized from its contents.
+pub fn import(path: &Path, options: &Options) -> Result<Model> {
+    let bytes = Bytes::from(read_file(path)?);
+    let model = if keras::recognizes(&bytes) {
+        keras::import(bytes, options)
+    } else if onnx::recognizes(&bytes) {
+        onnx::import(path, bytes, options)
+    } else {
+        Err(Error::Source("this is not a Keras .h5 or .keras file".into()))
+    };
+    let mut model = model.map_err(|error| match error {
+        Error::Source(message) => Error::Source(format!("{}: {message}", path.display())),
+        other => other,
+    })?;
+    model.graphs.iter_mut().try_for_each(|graph| select_ports(graph, options))?;
+    Ok(model)
+}
+
+/// The shape of an input, from the options or else from the source, where `None` is an unknown dimension.
+pub(crate) fn input_shape(name: &str, declared: &[Option<usize>], options: &Options) -> Result<Shape> {
+    let spelled = |unknown: &str| {
+        let dims: Vec<_> =
+            declared.iter().map(|dim| dim.map_or(unknown.into(), |dim| dim.to_string())).collect();
+        dims.join(",")
+    };
+    if let Some((_, dims)) = options.input_shapes.iter().find(|(other, _)| other == name) {
+        if dims.len() != declared.len()
+            || dims.iter().zip(declared).any(|(&dim, known)| known.is_some_and(|known| known != dim))
+        {
+            return Err(Error::Source(format!(
+                "the input '{name}' has shape [{}], which {dims:?} does not fit",
+                spelled("?")
+            )));
+        }
+        return Ok(Shape::new(dims.iter().copied())?);
+    }
+    if declared.iter().skip(1).any(Option::is_none) {
+        let (shape, example) =
+            (spelled("?"), spelled("N").replacen('N', "1", usize::from(declared[0].is_none())));
+        return Err(Error::Source(format!(
+            "the input '{name}' has shape [{shape}]: fix its size with --input-shape {name}={example}"
+        )));
+    }
+    Ok(Shape::new(declared.iter().map(|dim| dim.unwrap_or(1)))?)
+}
+
+/// Keeps the inputs and outputs that the options name, in their order.
+fn select_ports(graph: &mut Graph, options: &Options) -> Result<()> {
+    let shaped: Vec<_> = options.input_shapes.iter().map(|(name, _)| name.clone()).collect();
+    pick(graph.inputs(), &shaped, "input")?;
+    let (all_inputs, inputs) = (graph.inputs().to_vec(), pick(graph.inputs(), &options.inputs, "input")?);
+    graph.set_ports(inputs, pick(graph.outputs(), &options.outputs, "output")?);
+    let is_missing = |port: &&Port| {
+        graph.uses(port.value) > 0 && graph.inputs().iter().all(|kept| kept.value != port.value)
+    };
+    match all_inputs.iter().find(is_missing) {
+        Some(port) => {
+            Err(Error::Source(format!("the outputs depend on the input '{}': add it to --inputs", port.name)))
+        }
+        None => Ok(()),
+    }
+}
+
+fn pick(ports: &[Port], names: &[String], kind: &str) -> Result<Vec<Port>> {
+    if names.is_empty() {
+        return Ok(ports.to_vec());
+    }
+    let find = |(position, name): (usize, &String)| {
+        if names[..position].contains(name) {
+            return Err(Error::Source(format!("the {kind} '{name}' is named twice")));
+        }
+        ports.iter().find(|port| port.name == *name).cloned().ok_or_else(|| {
+            let known: Vec<_> = ports.iter().map(|port| port.name.as_str()).collect();
+            Error::Source(format!("the model has no {kind} '{name}'; its {kind}s are: {}", known.join(", ")))
+        })
+    };
+    names.iter().enumerate().map(find).collect()
+}

@@ -1,0 +1,74 @@
+//! Converts trained models to standard `.tflite` files, without TensorFlow or Python.
+//!
+//! ```no_run
+//! use flatling_converter::{Options, convert, write_atomically};
+//!
+//! let converted = convert("model.keras".as_ref(), &Options::default(), &mut ())?;
+//! write_atomically("model.tflite".as_ref(), &converted.bytes)?;
+//! # Ok::<(), flatling_converter::Error>(())
+//! ```
+//!
+//! An importer translates the source into a [`graph::Model`], [`passes`] simplify it, it is quantized if
+//! that is asked for, and [`export`] writes it. Shapes and values come from the runtime's own operators.
+
+pub mod data;
+mod error;
+pub mod export;
+mod files;
+pub mod graph;
+mod import;
+mod options;
+pub mod passes;
+pub mod quantize;
+pub mod report;
+
+use std::path::Path;
+
+pub use error::{Error, Result, Unsupported};
+pub use files::{read_file, write_atomically};
+use flatling_runtime::{Config, Mode, Plan, kernels};
+pub use import::import;
+pub use options::{Options, Progress};
+
+/// The result of a conversion.
+#[derive(Debug)]
+pub struct Converted {
+    /// The `.tflite` file.
+    pub bytes: Vec<u8>,
+    /// How often each rewrite applied.
+    pub rewrites: passes::Counts,
+}
+
+/// Converts the model at `source`, whose format is recognized from its contents.
+pub fn convert(source: &Path, options: &Options, progress: &mut dyn Progress) -> Result<Converted> {
+    convert_model(import(source, options)?, options, progress)
+}
+
+/// Simplifies, quantizes and writes a model that is already imported or was built by hand.
+pub fn convert_model(
+    mut model: graph::Model,
+    options: &Options,
+    progress: &mut dyn Progress,
+) -> Result<Converted> {
+    let mut rewrites = passes::Counts::default();
+    for graph in &mut model.graphs {
+        passes::optimize(graph, &mut rewrites)?;
+    }
+    if let Some(quantization) = &options.quantization {
+        quantize::quantize(&mut model, quantization, progress)?;
+    }
+    let bytes = export::export(&model)?;
+    // Whatever is written loads.
+    plan_for_host(&bytes).map_err(|error| error.named_by(&model))?;
+    Ok(Converted { bytes, rewrites })
+}
+
+/// How to run models on this machine.
+pub fn host_config() -> Config<'static> {
+    Config { mode: Mode::Hosted, ..Config::new(kernels::ALL) }
+}
+
+/// Prepares a `.tflite` file to run on this machine.
+pub fn plan_for_host(model: &[u8]) -> Result<Plan<'_>> {
+    Ok(Plan::new(model, host_config())?)
+}

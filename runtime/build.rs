@@ -1,0 +1,22 @@
+//! Chooses the back end of a microcontroller build.
+//!
+//! Stable Rust shows no `target_feature` for Thumb targets, so the choice is derived from the target
+//! triple and `-C target-cpu`, and reaches the code as `cfg(backend = "...")`.
+
+use std::env;
+
+#[path = "build/select.rs"]
+mod select;
+
+fn main() {
+    println!("cargo::rerun-if-changed=build");
+    let names = select::BACKENDS.map(|name| format!("{name:?}")).join(", ");
+    println!("cargo::rustc-check-cfg=cfg(backend, values({names}))");
+
+    let target = env::var("TARGET").expect("cargo sets TARGET");
+    let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+    let has_feature =
+        |name: &str| env::var_os(format!("CARGO_FEATURE_BACKEND_{}", name.to_uppercase())).is_some();
+    let forced = select::BACKENDS.into_iter().find(|name| has_feature(name));
+    println!("cargo::rustc-cfg=backend={:?}", select::backend(&target, &flags, forced));
+}

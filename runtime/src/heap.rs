@@ -1,0 +1,105 @@
+//! Plans and arenas on the heap, for hosts and build tools.
+
+use alloc::vec;
+use alloc::vec::Vec;
+use core::ops::{Deref, DerefMut};
+
+use zerocopy::IntoBytes;
+
+use crate::error::{Cause, Error};
+use crate::prepare::{self, Config, Sizes};
+use crate::program::Program;
+
+/// Aligned bytes on the heap.
+#[derive(Clone, Debug, Default)]
+pub struct HeapArena {
+    words: Vec<u64>,
+    len: usize,
+}
+
+impl HeapArena {
+    /// `len` zero bytes.
+    pub fn new(len: usize) -> Self {
+        Self { words: vec![0; len.div_ceil(size_of::<u64>())], len }
+    }
+}
+
+impl Deref for HeapArena {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.words.as_bytes()[..self.len]
+    }
+}
+
+impl DerefMut for HeapArena {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.words.as_mut_bytes()[..self.len]
+    }
+}
+
+/// A model's plan, for any back end. Its sizes are exactly what the device will need.
+///
+/// ```no_run
+/// # use flatling_runtime::*;
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let model = std::fs::read("model.tflite")?;
+/// let plan = Plan::new(&model, Config { mode: Mode::Hosted, ..Config::new(kernels::ALL) })?;
+/// let mut arena = plan.arena();
+/// let mut interpreter = Interpreter::new(plan.program(), &mut arena)?;
+/// # Ok(())
+/// # }
+/// ```
+pub struct Plan<'a> {
+    model: &'a [u8],
+    config: Config<'a>,
+    bytes: HeapArena,
+    sizes: Sizes,
+    used_kernels: Vec<usize>,
+}
+
+impl<'a> Plan<'a> {
+    /// Prepares `model`.
+    pub fn new(model: &'a [u8], config: Config<'a>) -> Result<Self, Error> {
+        let mut work = HeapArena::new(1 << 14);
+        let measured = loop {
+            match prepare::measure(model, config, &mut work) {
+                Err(Error { cause: Cause::ArenaTooSmall { needed, .. }, .. }) => {
+                    work = HeapArena::new(8 * needed)
+                }
+                other => break other?,
+            }
+        };
+        let mut bytes = HeapArena::new(measured.sizes.plan);
+        let mut used_kernels = Vec::new();
+        measured.write(&mut work, &mut bytes, &mut |kernel| used_kernels.push(kernel))?;
+        used_kernels.sort_unstable();
+        used_kernels.dedup();
+        Ok(Self { model, config, bytes, sizes: measured.sizes, used_kernels })
+    }
+
+    /// The memory that the model needs.
+    pub fn sizes(&self) -> Sizes {
+        self.sizes
+    }
+
+    /// The positions, among the configured kernels, of those that the model uses.
+    pub fn used_kernels(&self) -> &[usize] {
+        &self.used_kernels
+    }
+
+    /// The plan as it is stored.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// An arena for [`Interpreter::new`](crate::Interpreter::new).
+    pub fn arena(&self) -> HeapArena {
+        HeapArena::new(self.sizes.planned_arena())
+    }
+
+    /// The prepared model.
+    pub fn program(&self) -> Program<'_> {
+        Program::from_parts(self.model, &self.bytes, self.config.kernels)
+    }
+}

@@ -1,0 +1,5 @@
+//! The custom operators that TensorFlow Lite Micro ships.
+
+use super::prelude::*;
+
+kernels! {}

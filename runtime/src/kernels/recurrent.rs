@@ -1,0 +1,5 @@
+//! Layers with state.
+
+use super::prelude::*;
+
+kernels! {}

@@ -1,0 +1,70 @@
+//! Runs `.tflite` models in a caller's arena, with no allocator and no operating system.
+//!
+//! ```no_run
+//! use flatling_runtime::{Arena, Error, Interpreter, kernels};
+//!
+//! fn classify(model: &[u8], pixels: &[f32]) -> Result<usize, Error> {
+//!     let mut arena = Arena::<4096>::new();
+//!     let mut interpreter = Interpreter::load(model, kernels::ALL, &mut arena)?;
+//!     interpreter.input(0)?.set_real(pixels)?;
+//!     interpreter.invoke()?;
+//!     let scores = interpreter.output(0)?.as_slice::<i8>()?;
+//!     Ok((0..scores.len()).max_by_key(|&class| scores[class]).unwrap_or(0))
+//! }
+//! ```
+//!
+//! Integer results equal those of TensorFlow Lite Micro's reference kernels on every back end.
+#![no_std]
+
+#[cfg(target_endian = "big")]
+compile_error!("weights are used in place, which needs a little-endian target");
+
+#[cfg(any(feature = "alloc", test))]
+extern crate alloc;
+#[cfg(test)]
+extern crate std;
+
+mod arena;
+mod backend;
+mod error;
+mod fixed_point;
+#[cfg(feature = "alloc")]
+mod heap;
+mod interpreter;
+mod kernel;
+pub mod kernels;
+mod operator;
+mod ops;
+mod piece;
+mod plan;
+mod port;
+mod prepare;
+mod program;
+mod shape;
+mod tensor;
+
+pub use arena::{Aligned, Arena};
+pub use backend::Backend;
+pub use error::{ArenaKind, Cause, Error, OperatorSite, TensorSite};
+pub use flatling_schema::{self as schema, TensorType};
+#[cfg(feature = "alloc")]
+pub use heap::{HeapArena, Plan};
+pub use interpreter::{Interpreter, Progress, Resident};
+pub use kernel::{Kernel, Types};
+pub use operator::{Inputs, Operator, Outputs};
+pub use ops::window::padding_amounts;
+pub use port::{Input, Key, Output, Port};
+pub use prepare::{Config, Mode, ModelGraph, Node, Preserve, Sizes};
+pub use program::{Program, StepInfo};
+pub use shape::{MAX_RANK, Shape};
+pub use tensor::{Affine, Element, Quantization, TensorInfo, element_bits};
+
+/// What a kernel of your own is made of.
+pub mod extend {
+    pub use crate::arena::Reader;
+    pub use crate::kernel::{Routine, RoutineRef};
+    pub use crate::piece::{Operands, Piece};
+    pub use crate::plan::Span;
+    pub use crate::prepare::{PlanBuilder, Rows, StepSpec, Value};
+    pub use crate::tensor::Plain;
+}

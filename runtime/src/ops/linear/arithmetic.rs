@@ -1,0 +1,123 @@
+//! The number types of a linear layer, for each type of activation.
+
+use super::Filter;
+use crate::backend::{Backend, Job, Tile};
+use crate::ops::activation::saturate;
+use crate::ops::add::{Accumulate, Add, AddFloat};
+use crate::ops::prelude::*;
+
+/// An activation type, and how a layer computes with it.
+pub trait Arithmetic: Element {
+    type Weight: Element;
+    /// An activation with its zero point taken off.
+    type Centred: Element;
+    /// A sum of products. The bias has this type too.
+    type Sum: Element;
+    /// What adds a residual to the result.
+    type Add: Accumulate<Self>;
+
+    fn centre(self, zero_point: i32) -> Self::Centred;
+    fn multiply_add(sum: Self::Sum, value: Self::Centred, weight: Self::Weight) -> Self::Sum;
+
+    /// `start` plus the products of centred `values` and `weights`, in whatever order is fastest.
+    #[inline]
+    fn dot<V: Copy>(
+        start: Self::Sum,
+        values: &[V],
+        weights: &[Self::Weight],
+        centre: impl Fn(V) -> Self::Centred,
+    ) -> Self::Sum {
+        values
+            .iter()
+            .zip(weights)
+            .fold(start, |sum, (&value, &weight)| Self::multiply_add(sum, centre(value), weight))
+    }
+
+    /// The sum of `channel` on the output's scale, saturated. The activation's bounds are applied later.
+    fn finish(sum: Self::Sum, filter: &Filter<Self>, channel: usize) -> Self;
+
+    /// How `backend` tiles a matrix product of this type.
+    fn tile(backend: Backend) -> Tile;
+    /// Runs `job` with the inner loops that `backend` has for this type.
+    fn dispatch(backend: Backend, job: impl Job<Self>);
+}
+
+impl Arithmetic for i8 {
+    type Weight = i8;
+    type Centred = i16;
+    type Sum = i32;
+    type Add = Add<i8>;
+
+    #[inline]
+    fn centre(self, zero_point: i32) -> i16 {
+        i16::from(self).wrapping_sub(zero_point as i16)
+    }
+
+    #[inline]
+    fn multiply_add(sum: i32, value: i16, weight: i8) -> i32 {
+        sum.wrapping_add(i32::from(value) * i32::from(weight))
+    }
+
+    #[inline]
+    fn finish(sum: i32, filter: &Filter<i8>, channel: usize) -> i8 {
+        saturate(filter.multiplier(channel).apply(sum).wrapping_add(filter.output_zero_point))
+    }
+
+    fn tile(backend: Backend) -> Tile {
+        backend.int8_tile()
+    }
+
+    #[inline]
+    fn dispatch(backend: Backend, job: impl Job<i8>) {
+        backend.run_int8(job);
+    }
+}
+
+impl Arithmetic for f32 {
+    type Weight = f32;
+    type Centred = f32;
+    type Sum = f32;
+    type Add = AddFloat;
+
+    #[inline]
+    fn centre(self, _: i32) -> f32 {
+        self
+    }
+
+    #[inline]
+    fn multiply_add(sum: f32, value: f32, weight: f32) -> f32 {
+        sum + value * weight
+    }
+
+    #[inline]
+    fn dot<V: Copy>(start: f32, values: &[V], weights: &[f32], centre: impl Fn(V) -> f32) -> f32 {
+        // The compiler may not reorder a float sum, so it is split here for it to vectorize.
+        const LANES: usize = 8;
+        let ((values, last_values), (weights, last_weights)) =
+            (values.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
+        let mut sums = [0.0; LANES];
+        for (values, weights) in values.iter().zip(weights) {
+            sums = core::array::from_fn(|lane| sums[lane] + centre(values[lane]) * weights[lane]);
+        }
+        let start = last_values
+            .iter()
+            .zip(last_weights)
+            .fold(start, |sum, (&value, weight)| sum + centre(value) * weight);
+        let halves: [f32; LANES / 2] = core::array::from_fn(|lane| sums[lane] + sums[lane + LANES / 2]);
+        start + ((halves[0] + halves[2]) + (halves[1] + halves[3]))
+    }
+
+    #[inline]
+    fn finish(sum: f32, _: &Filter<f32>, _: usize) -> f32 {
+        sum
+    }
+
+    fn tile(backend: Backend) -> Tile {
+        backend.float_tile()
+    }
+
+    #[inline]
+    fn dispatch(backend: Backend, job: impl Job<f32>) {
+        backend.run_float(job);
+    }
+}

@@ -1,0 +1,201 @@
+//! DEPTHWISE_CONV_2D.
+//!
+//! Back ends see only a multiplier of 1. A large multiplier is a grouped convolution, and for a small one
+//! the input's channels are repeated first.
+
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::conv::{self, Product};
+use super::{Arithmetic, Filter, FilterParams, Layer};
+use crate::backend::{Job, Unit};
+use crate::ops::copy;
+use crate::ops::prelude::*;
+use crate::ops::walk::Walk;
+use crate::ops::window::{Stretch, Window};
+
+/// From this multiplier on, a group has enough filters to pay for gathering its patches.
+const LEAST_GROUP_FILTERS: usize = 8;
+
+pub fn window(options: &DepthwiseConv2dOptions, input: &Shape, weights: &Shape) -> Result<Window> {
+    let &DepthwiseConv2dOptions { padding, stride_x, stride_y, dilation_x, dilation_y, .. } = options;
+    conv::window(
+        &Conv2dOptions { padding, stride_x, stride_y, dilation_x, dilation_y, ..Default::default() },
+        input,
+        weights,
+    )
+}
+
+pub fn shape(options: &DepthwiseConv2dOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
+    let (input, weights) = (inputs.input(0)?, inputs.input(1)?.shape);
+    let window = window(options, &input.shape, &weights)?;
+    // The multiplier follows from the shapes. As in LiteRT, the one in the options is not consulted.
+    require(
+        weights[0] == 1 && weights[3].is_multiple_of(input.shape[3]),
+        "the weights do not match the input's channels",
+    )?;
+    outputs(input.dtype, window.output_shape(input.shape[0], weights[3])?)
+}
+
+/// The layer, its window and its multiplier.
+fn describe<'a>(options: &DepthwiseConv2dOptions, node: &'a Node) -> Result<(Layer<'a>, Window, usize)> {
+    let layer = Layer::new(node, options.activation, 3)?;
+    let (input, weights) = (layer.input.shape, layer.weights.shape);
+    Ok((layer, window(options, &input, &weights)?.flattened(input[0]), weights[3] / input[3]))
+}
+
+pub fn lower<T: Arithmetic>(
+    options: &DepthwiseConv2dOptions,
+    node: &Node,
+    plan: &mut PlanBuilder,
+) -> Result<()> {
+    let (layer, window, multiplier) = describe(options, node)?;
+    only_if(multiplier == 1)?;
+    emit::<T>(&layer, window, plan.value(&layer.input)?, plan)
+}
+
+pub fn lower_as_groups<T: Arithmetic>(
+    options: &DepthwiseConv2dOptions,
+    node: &Node,
+    plan: &mut PlanBuilder,
+) -> Result<()> {
+    let (layer, window, multiplier) = describe(options, node)?;
+    let (channels, filters) = (layer.input.shape[3], layer.channels());
+    only_if(layer.weights.data.is_some() && (channels == 1 || multiplier >= LEAST_GROUP_FILTERS))?;
+    let (weights, taps) = (layer.weights.values::<T::Weight>()?, window.taps());
+    let transposed = plan.table_value(weights.len(), |table| {
+        table
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, weight)| *weight = weights[index % taps * filters + index / taps]);
+        Ok(())
+    })?;
+    Product { window, channels, groups: channels }.lower::<T>(&layer, transposed, plan)
+}
+
+pub fn lower_repeated<T: Arithmetic>(
+    options: &DepthwiseConv2dOptions,
+    node: &Node,
+    plan: &mut PlanBuilder,
+) -> Result<()> {
+    let (layer, window, multiplier) = describe(options, node)?;
+    let input = plan.value(&layer.input)?;
+    let repeated = plan.temporary(input.len().saturating_mul(multiplier))?;
+    let mut walk = Walk::default();
+    walk.push(layer.input.elements(), 1)?;
+    walk.push(multiplier, 0)?;
+    copy::gather(input, 0, &walk, repeated, plan)?;
+    emit::<T>(&layer, window, repeated, plan)
+}
+
+fn emit<T: Arithmetic>(layer: &Layer, window: Window, input: Value, plan: &mut PlanBuilder) -> Result<()> {
+    let channels = layer.channels();
+    let filter = layer.lower::<T>(plan.value(&layer.weights)?, false, plan)?;
+    let cost = channels.saturating_mul(window.taps().saturating_mul(3).saturating_add(12));
+    let spec = StepSpec {
+        input,
+        output: plan.output(&layer.output)?,
+        scratch: window.taps().saturating_mul(size_of::<Tap>()),
+        rows: Rows::new(layer.output.elements() / channels, cost),
+    };
+    plan.emit::<Depthwise<T>>(DepthwiseParams { window, channels: channels as u32, filter }, spec)
+}
+
+plan_data! {
+    pub struct DepthwiseParams {
+        window: Window,
+        channels: u32,
+        filter: FilterParams,
+    }
+
+    /// Where the first channel of one tap is, in elements.
+    pub struct Tap {
+        pub input: u32,
+        pub weight: u32,
+    }
+}
+
+pub struct Depthwise<T>(PhantomData<T>);
+
+impl<T: Arithmetic> Routine for Depthwise<T> {
+    type Params = DepthwiseParams;
+
+    fn reads(params: &DepthwiseParams, rows: Range<usize>) -> Option<Range<usize>> {
+        Some(scaled(params.window.reads(rows), params.channels as usize * size_of::<T>()))
+    }
+
+    fn run(params: &DepthwiseParams, piece: &mut Piece) -> Result<()> {
+        let (pixels, backend) = (piece.rows.clone(), piece.backend);
+        piece.open(|operands| {
+            let filter = &params.filter.read(&operands.reader)?;
+            T::dispatch(backend, Convolve { params, filter, pixels, operands });
+            Ok(())
+        })
+    }
+}
+
+/// Output pixels that have the same taps. Every tap of every pixel and channel is known to be in bounds.
+pub struct Pixels<'a, T: Arithmetic> {
+    taps: &'a [Tap],
+    input: &'a [T],
+    input_step: usize,
+    filter: &'a Filter<'a, T>,
+    output: &'a mut [T],
+}
+
+/// The parts of [`Pixels`]: the taps, the input, its elements from one pixel to the next, the filter, the output.
+pub type Parts<'a, T> = (&'a [Tap], &'a [T], usize, &'a Filter<'a, T>, &'a mut [T]);
+
+impl<'a, T: Arithmetic> Pixels<'a, T> {
+    #[inline(always)]
+    pub fn into_parts(self) -> Parts<'a, T> {
+        (self.taps, self.input, self.input_step, self.filter, self.output)
+    }
+}
+
+struct Convolve<'a, T: Arithmetic> {
+    params: &'a DepthwiseParams,
+    filter: &'a Filter<'a, T>,
+    pixels: Range<usize>,
+    operands: Operands<'a, T, T>,
+}
+
+impl<T: Arithmetic> Job<T> for Convolve<'_, T> {
+    #[inline(always)]
+    fn run<U: Unit<T>>(self) {
+        let Self { params, filter, pixels, operands: Operands { input, input_start, output, scratch, .. } } =
+            self;
+        let (window, channels) = (&params.window, filter.channels());
+        let table = <[Tap]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default();
+        let input_step = usize::from(window.x.stride).wrapping_mul(channels);
+        let mut rest = &mut *output;
+        for stretch in window.stretches(pixels) {
+            let output;
+            (output, rest) = rest.split_at_mut(stretch.pixels * channels);
+            let taps = list_taps(window, &stretch, channels, table);
+            let mut pixels = Pixels { taps, input: &[], input_step, filter, output };
+            // Offsets only grow, so the last tap bounds them all.
+            if let Some(last) = taps.last() {
+                let len = (stretch.pixels - 1) * input_step + last.input as usize + channels;
+                pixels.input = &input[stretch.first_input * channels - input_start..][..len];
+                assert!(last.weight as usize + channels <= filter.weights.len());
+            }
+            U::depthwise(pixels);
+        }
+        params.filter.bound::<T, U>(output);
+    }
+}
+
+#[inline(always)]
+fn list_taps<'a>(window: &Window, stretch: &Stretch, channels: usize, table: &'a mut [Tap]) -> &'a [Tap] {
+    let (y, x) = (stretch.y, stretch.x);
+    let taps = &mut table[..y.count * x.count];
+    for (row, taps) in taps.chunks_exact_mut(x.count.max(1)).enumerate() {
+        let first_weight = (y.skipped + row) * usize::from(window.x.taps) + x.skipped;
+        for (column, tap) in taps.iter_mut().enumerate() {
+            let input = row * window.row_step() + column * usize::from(window.x.dilation);
+            *tap =
+                Tap { input: (input * channels) as u32, weight: ((first_weight + column) * channels) as u32 };
+        }
+    }
+    taps
+}

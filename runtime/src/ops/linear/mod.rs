@@ -1,0 +1,10 @@
+//! Layers that multiply by weights. Shapes, padding and tiling are here; the inner loops are a back end's.
+
+mod arithmetic;
+pub mod conv;
+pub mod dense;
+pub mod depthwise;
+mod filter;
+
+pub use arithmetic::Arithmetic;
+pub use filter::{Filter, FilterParams, Layer};

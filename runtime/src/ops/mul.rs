@@ -1,0 +1,61 @@
+//! MUL.
+
+use super::activation::Bounds;
+use super::binary::Function;
+use super::prelude::*;
+
+pub struct MulFloat;
+
+impl Function for MulFloat {
+    type Options = MulOptions;
+    type Params = Bounds;
+    type In = f32;
+    type Out = f32;
+
+    fn prepare(options: &MulOptions, _: [&TensorInfo; 2], output: &TensorInfo) -> Result<Bounds> {
+        Bounds::new::<f32>(options.activation, output)
+    }
+
+    #[inline]
+    fn apply(bounds: &Bounds, left: f32, right: f32) -> f32 {
+        bounds.apply(left * right)
+    }
+}
+
+plan_data! {
+    pub struct MulParams {
+        input_zero_points: [i32; 2],
+        multiplier: Multiplier,
+        zero_point: i32,
+        bounds: Bounds,
+    }
+}
+
+/// Quantized multiplication.
+pub struct Mul<T>(PhantomData<T>);
+
+impl<T: Element> Function for Mul<T> {
+    type Options = MulOptions;
+    type Params = MulParams;
+    type In = T;
+    type Out = T;
+
+    fn prepare(options: &MulOptions, inputs: [&TensorInfo; 2], output: &TensorInfo) -> Result<MulParams> {
+        let (left, right, result) = (inputs[0].affine()?, inputs[1].affine()?, output.affine()?);
+        Ok(MulParams {
+            input_zero_points: [left.zero_point, right.zero_point],
+            multiplier: Multiplier::new(
+                f64::from(left.scale) * f64::from(right.scale) / f64::from(result.scale),
+            )?,
+            zero_point: result.zero_point,
+            bounds: Bounds::new::<T>(options.activation, output)?,
+        })
+    }
+
+    #[inline]
+    fn apply(params: &MulParams, left: T, right: T) -> T {
+        let [left_zero, right_zero] = params.input_zero_points;
+        let product = (left.to_i32() - left_zero).wrapping_mul(right.to_i32() - right_zero);
+        params.bounds.narrow(params.multiplier.apply(product).wrapping_add(params.zero_point))
+    }
+}

@@ -1,0 +1,157 @@
+//! Pooling.
+
+use super::activation::Bounds;
+use super::prelude::*;
+use super::window::{Slide, Window};
+
+fn window(options: &Pool2dOptions, input: &Shape) -> Result<Window> {
+    let [_, height, width, _] = input.dims()?;
+    Ok(Window {
+        y: Slide::new(height, options.height.into(), options.stride_y, 1, options.padding)?,
+        x: Slide::new(width, options.width.into(), options.stride_x, 1, options.padding)?,
+    })
+}
+
+pub fn shape(options: &Pool2dOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
+    let input = inputs.input(0)?;
+    outputs(input.dtype, window(options, &input.shape)?.output_shape(input.shape[0], input.shape[3])?)
+}
+
+/// How a window's elements combine. Integers keep their scale, as in the reference kernels.
+pub trait Pooling: 'static {
+    type Element: Element;
+    type Total: Copy;
+    const START: Self::Total;
+
+    fn add(total: Self::Total, value: Self::Element) -> Self::Total;
+    fn finish(total: Self::Total, count: usize) -> Self::Element;
+}
+
+pub struct Max<T>(PhantomData<T>);
+
+impl<T: Element> Pooling for Max<T> {
+    type Element = T;
+    type Total = T;
+    const START: T = T::LOWEST;
+
+    fn add(total: T, value: T) -> T {
+        if value > total { value } else { total }
+    }
+
+    fn finish(total: T, _: usize) -> T {
+        total
+    }
+}
+
+pub struct Average<T>(PhantomData<T>);
+
+impl<T: Element> Pooling for Average<T> {
+    type Element = T;
+    type Total = i32;
+    const START: i32 = 0;
+
+    fn add(total: i32, value: T) -> i32 {
+        total.wrapping_add(value.to_i32())
+    }
+
+    fn finish(total: i32, count: usize) -> T {
+        let count = count as u32;
+        T::from_i32(((total.unsigned_abs() + count / 2) / count).cast_signed().wrapping_mul(total.signum()))
+    }
+}
+
+pub struct AverageFloat;
+
+impl Pooling for AverageFloat {
+    type Element = f32;
+    type Total = f32;
+    const START: f32 = 0.0;
+
+    fn add(total: f32, value: f32) -> f32 {
+        total + value
+    }
+
+    fn finish(total: f32, count: usize) -> f32 {
+        total / count as f32
+    }
+}
+
+plan_data! {
+    pub struct PoolParams {
+        window: Window,
+        channels: u32,
+        bounds: Bounds,
+    }
+}
+
+pub fn lower<P: Pooling>(options: &Pool2dOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+    let (input, output) = (node.input(0)?, node.output(0)?);
+    let [batch, _, _, channels] = input.shape.dims()?;
+    let window = window(options, &input.shape)?.flattened(batch);
+    let bounds = Bounds::new::<P::Element>(options.activation, &output)?;
+    let cost = channels.saturating_mul(window.taps()).saturating_mul(8);
+    let rows = Rows::new(output.elements().checked_div(channels).unwrap_or(0), cost);
+    let spec = StepSpec::new(plan.value(&input)?, plan.output(&output)?, rows);
+    plan.emit::<Pool<P>>(PoolParams { window, channels: channels as u32, bounds }, spec)
+}
+
+pub struct Pool<P>(PhantomData<P>);
+
+impl<P: Pooling> Routine for Pool<P> {
+    type Params = PoolParams;
+
+    fn reads(params: &PoolParams, rows: Range<usize>) -> Option<Range<usize>> {
+        Some(scaled(params.window.reads(rows), params.channels as usize * size_of::<P::Element>()))
+    }
+
+    fn run(params: &PoolParams, piece: &mut Piece) -> Result<()> {
+        let (rows, window, channels) = (piece.rows.clone(), &params.window, params.channels as usize);
+        piece.open::<P::Element, P::Element>(|Operands { input, input_start, output, .. }| {
+            let mut pixels = output.chunks_exact_mut(channels);
+            for stretch in window.stretches(rows) {
+                let starts = (stretch.first_input..).step_by(window.x.stride.into()).take(stretch.pixels);
+                for (start, output) in starts.zip(&mut pixels) {
+                    let patch = Patch {
+                        values: &input[start * channels - input_start..],
+                        size: [stretch.y.count, stretch.x.count],
+                        steps: [window.row_step() * channels, channels],
+                    };
+                    let (groups, rest) = output.as_chunks_mut::<LANES>();
+                    let rest_start = groups.len() * LANES;
+                    for (group, output) in groups.iter_mut().enumerate() {
+                        *output = patch.pool::<P, LANES>(group * LANES, params.bounds);
+                    }
+                    for (channel, output) in (rest_start..).zip(rest) {
+                        [*output] = patch.pool::<P, 1>(channel, params.bounds);
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Channels pooled together: as many as a small core has registers for, or a vector's worth.
+const LANES: usize = if cfg!(target_pointer_width = "64") { 16 } else { 4 };
+
+/// The input under one window.
+struct Patch<'a, T> {
+    values: &'a [T],
+    size: [usize; 2],
+    steps: [usize; 2],
+}
+
+impl<T: Element> Patch<'_, T> {
+    #[inline]
+    fn pool<P: Pooling<Element = T>, const N: usize>(&self, channel: usize, bounds: Bounds) -> [T; N] {
+        let ([height, width], [row_step, step]) = (self.size, self.steps);
+        let mut totals = [P::START; N];
+        for y in 0..height {
+            for x in 0..width {
+                let values = &self.values[y * row_step + x * step + channel..][..N];
+                totals = core::array::from_fn(|lane| P::add(totals[lane], values[lane]));
+            }
+        }
+        totals.map(|total| bounds.apply(P::finish(total, height * width)))
+    }
+}

@@ -1,0 +1,4 @@
+//! Layers with state.
+
+pub mod lstm;
+pub mod svdf;

@@ -1,0 +1,77 @@
+//! What a routine is given: some rows of one step.
+
+use core::ops::Range;
+
+use crate::arena::{Memory, Reader};
+use crate::backend::Backend;
+use crate::error::Result;
+use crate::plan::{Span, Step};
+use crate::tensor::Plain;
+
+/// How many spans a routine can write besides its output and scratch memory.
+const MOST_EXTRA_WRITES: usize = 4;
+
+/// A bounded part of a step's work.
+pub struct Piece<'p, 'm> {
+    /// The rows of the output to compute.
+    pub rows: Range<usize>,
+    /// Whether this piece runs before the step's others. Scratch memory lasts for the whole step.
+    pub is_first: bool,
+    /// The back end that the plan was made for.
+    pub backend: Backend,
+    pub(crate) step: &'p Step,
+    pub(crate) memory: &'p mut Memory<'m>,
+    /// The bytes of the input that these rows need.
+    pub(crate) window: Range<usize>,
+}
+
+/// A piece's memory, as elements.
+pub struct Operands<'a, In, Out> {
+    /// The part of the input that the routine's `reads` asked for.
+    pub input: &'a [In],
+    /// The index of `input[0]` in the whole input.
+    pub input_start: usize,
+    /// The piece's rows of the output.
+    pub output: &'a mut [Out],
+    /// The step's scratch memory.
+    pub scratch: &'a mut [u32],
+    /// The operands that the routine's parameters point to.
+    pub reader: Reader<'a>,
+}
+
+impl Piece<'_, '_> {
+    /// Calls `work` with the step's input, output and scratch memory.
+    #[inline(always)]
+    pub fn open<In: Plain, Out: Plain>(
+        &mut self,
+        work: impl FnOnce(Operands<In, Out>) -> Result<()>,
+    ) -> Result<()> {
+        self.open_with([], |operands, []| work(operands))
+    }
+
+    /// Like [`Piece::open`], with write access to more spans, such as state.
+    #[inline(always)]
+    pub fn open_with<In: Plain, Out: Plain, const N: usize>(
+        &mut self,
+        more: [Span; N],
+        work: impl FnOnce(Operands<In, Out>, [&mut [u8]; N]) -> Result<()>,
+    ) -> Result<()> {
+        const { assert!(N <= MOST_EXTRA_WRITES) };
+        let mut writes = [Span::default(); 2 + MOST_EXTRA_WRITES];
+        writes[..2].copy_from_slice(&[self.step.output(self.rows.clone()), self.step.scratch]);
+        writes[2..2 + N].copy_from_slice(&more);
+
+        let mut lender = self.memory.split(&writes[..2 + N]);
+        let (output, scratch) = (lender.next()?, lender.next()?);
+        let mut extra: [&mut [u8]; N] = core::array::from_fn(|_| Default::default());
+        for bytes in &mut extra {
+            *bytes = lender.next()?;
+        }
+        let reader = lender.reader;
+        let input = reader.get(self.step.input.at(self.window.clone()))?;
+        work(
+            Operands { input, input_start: self.window.start / size_of::<In>(), output, scratch, reader },
+            extra,
+        )
+    }
+}

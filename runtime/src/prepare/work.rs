@@ -1,0 +1,91 @@
+//! The planner's tables. They live in the scratch arena, which holds nothing else before the first invocation.
+
+use zerocopy::FromBytes;
+
+use crate::error::{ArenaKind, Cause, Result};
+use crate::plan::plan_data;
+
+/// Stands for "none" in a field that holds an index.
+pub(super) const NONE: u32 = u32::MAX;
+
+plan_data! {
+    /// What is known of one tensor.
+    pub(super) struct Slot {
+        /// An encoded `Home`, or [`NONE`] before the tensor has a value.
+        pub home: u32,
+        pub offset: u32,
+        /// The position of the last operator that reads it, or [`NONE`] for a graph output.
+        pub last_reader: u32,
+    }
+
+    /// A piece of the scratch arena. Buffers are listed in the order of their first step.
+    pub(super) struct Buffer {
+        pub size: u32,
+        pub first_step: u32,
+        pub last_step: u32,
+        /// Where it is placed, or [`NONE`].
+        pub offset: u32,
+        /// The buffer that this one is computed from row by row, or [`NONE`].
+        pub source: u32,
+        /// It may overlap `source` if it starts at least this much lower, with rows running forwards...
+        pub below_source: i32,
+        /// ...or this much higher, with rows running backwards.
+        pub above_source: i32,
+        /// The nearest earlier buffer that dies later, or [`NONE`]. Lets a search skip dead buffers.
+        pub outliver: u32,
+    }
+}
+
+/// Placement needs two lists of buffer indices.
+const LIST_BYTES_PER_BUFFER: usize = 2 * size_of::<u32>();
+
+pub(super) struct Work<'w> {
+    pub slots: &'w mut [Slot],
+    rest: &'w mut [u8],
+    buffer_count: usize,
+}
+
+impl<'w> Work<'w> {
+    /// Tables in `memory`, which already holds `buffer_count` buffers.
+    pub fn new(memory: &'w mut [u8], tensors: usize, buffer_count: usize) -> Result<Self> {
+        let (slots, rest) =
+            <[Slot]>::mut_from_prefix_with_elems(memory, tensors).map_err(|_| too_small(tensors, 0))?;
+        Ok(Self { slots, rest, buffer_count })
+    }
+
+    /// The memory that these tables need.
+    pub fn bytes(&self) -> usize {
+        table_bytes(self.slots.len(), self.buffer_count)
+    }
+
+    pub fn push(&mut self, buffer: Buffer) -> Result<()> {
+        if table_bytes(0, self.buffer_count + 1) > self.rest.len() {
+            return Err(too_small(self.slots.len(), self.buffer_count + 1));
+        }
+        self.buffer_count += 1;
+        let index = self.buffer_count - 1;
+        self.buffers()[index] = buffer;
+        Ok(())
+    }
+
+    pub fn buffers(&mut self) -> &mut [Buffer] {
+        self.buffers_and_lists().0
+    }
+
+    /// The buffers, and room for two indices for each.
+    pub fn buffers_and_lists(&mut self) -> (&mut [Buffer], &mut [u32]) {
+        let count = self.buffer_count;
+        let Ok((buffers, rest)) = <[Buffer]>::mut_from_prefix_with_elems(self.rest, count) else {
+            return Default::default();
+        };
+        (buffers, <[u32]>::mut_from_prefix_with_elems(rest, 2 * count).map_or(&mut [], |(lists, _)| lists))
+    }
+}
+
+fn table_bytes(tensors: usize, buffers: usize) -> usize {
+    tensors * size_of::<Slot>() + buffers * (size_of::<Buffer>() + LIST_BYTES_PER_BUFFER)
+}
+
+fn too_small(tensors: usize, buffers: usize) -> Cause {
+    Cause::ArenaTooSmall { arena: ArenaKind::Scratch, needed: table_bytes(tensors, buffers), exact: false }
+}
