@@ -78,6 +78,12 @@ impl Types {
     }
 }
 
+/// Checks a node and adds its steps to the plan.
+///
+/// It runs twice, to measure and to write, and must do the same both times. Before it changes the plan, it may
+/// return [`Cause::Declined`] to leave the node to the next kernel.
+pub type Lower = fn(&Node, &mut PlanBuilder) -> Result<()>;
+
 /// One operator for some types and shapes. Firmware links the code of only the kernels that it names.
 ///
 /// For each operator, prepare takes the first kernel in the list that applies.
@@ -87,11 +93,26 @@ pub struct Kernel {
     pub(crate) operator: BuiltinOperator,
     pub(crate) inputs: &'static [Types],
     pub(crate) output: Types,
-    pub(crate) lower: fn(&Node, &mut PlanBuilder) -> Result<()>,
+    pub(crate) lower: Lower,
     pub(crate) routines: &'static [RoutineRef],
 }
 
 impl Kernel {
+    /// A kernel for a builtin operator, in any types. `routines` lists every routine that `lower` emits.
+    pub const fn builtin(
+        name: &'static str,
+        operator: BuiltinOperator,
+        lower: Lower,
+        routines: &'static [RoutineRef],
+    ) -> Self {
+        Self { name, operator, inputs: &[], output: Types::ANY, lower, routines }
+    }
+
+    /// This kernel for only the given types of the leading inputs and of the first output.
+    pub const fn with_types(self, inputs: &'static [Types], output: Types) -> Self {
+        Self { inputs, output, ..self }
+    }
+
     /// Its name in [`kernels`](crate::kernels).
     pub const fn name(&self) -> &'static str {
         self.name

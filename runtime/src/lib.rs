@@ -62,7 +62,7 @@ pub use tensor::{Affine, Element, Quantization, TensorInfo, element_bits};
 /// What a kernel of your own is made of.
 pub mod extend {
     pub use crate::arena::Reader;
-    pub use crate::kernel::{Routine, RoutineRef};
+    pub use crate::kernel::{Lower, Routine, RoutineRef};
     pub use crate::piece::{Operands, Piece};
     pub use crate::plan::Span;
     pub use crate::prepare::{PlanBuilder, Rows, StepSpec, Value};
