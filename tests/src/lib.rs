@@ -1,5 +1,7 @@
 //! What the tests across crates share.
 
+pub mod random;
+
 use std::path::{Path, PathBuf};
 
 use flatling_converter::data::{Array, Dataset};

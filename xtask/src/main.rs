@@ -1,2 +1,86 @@
-//! Project tasks.
-fn main() {}
+//! Project tasks. Each installs what it needs, or prints the command that does.
+
+mod demo;
+mod lint;
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
+use xtask::board::Core;
+use xtask::firmware::{Build, Invocation};
+use xtask::{cargo, read, root, run};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Convert and quantize the bundled model, then run it on this machine and on an emulated core
+    Demo {
+        #[arg(long, default_value = "m4")]
+        core: Core,
+    },
+    /// Run every test, the emulated ones included
+    Test,
+    /// Run rustfmt and clippy on every crate, for every target
+    Lint,
+    /// Build firmware that invokes a model once between two calls of `bench_mark`
+    Firmware {
+        #[arg(long)]
+        core: Core,
+        /// A .tflite file
+        #[arg(long)]
+        model: PathBuf,
+        /// Samples as .npy or .npz, of which the first is built in
+        #[arg(long)]
+        input: Option<PathBuf>,
+        /// The ELF file to write
+        #[arg(long)]
+        out: PathBuf,
+        /// Prepare the model on the device instead of at compile time
+        #[arg(long)]
+        loaded: bool,
+    },
+    /// Generate the schema crate's tables from schema/tflite.fbs
+    Schema {
+        /// Only check that they are up to date
+        #[arg(long)]
+        check: bool,
+    },
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Demo { core } => demo::main(core),
+        Task::Test => test(),
+        Task::Lint => lint::main(),
+        Task::Firmware { core, model, input, out, loaded } => {
+            let sample = Invocation::new(&model, input.as_deref())?.sample;
+            Build::measure(core, &model, &sample, if loaded { &["loaded"] } else { &[] }).write(&out)
+        }
+        Task::Schema { check } => schema(check),
+    }
+}
+
+fn test() -> Result<()> {
+    // Whatever needs the user's help should say so before the long part starts.
+    for core in Core::value_variants() {
+        xtask::setup::firmware_cargo(".", "build", core.target())?;
+        core.board().install()?;
+    }
+    run(cargo(".").args(["test", "--workspace", "--locked", "--exclude", "schema-gen"]))
+}
+
+fn schema(check: bool) -> Result<()> {
+    let code = read(cargo(".").args(["run", "--quiet", "--package", "schema-gen", "schema/tflite.fbs"]))?;
+    let path = root().join("schema/src/generated.rs");
+    ensure!(
+        !check || fs::read_to_string(&path)? == code,
+        "{} is out of date: run `cargo xtask schema`",
+        path.display()
+    );
+    if !check {
+        fs::write(path, code)?;
+    }
+    Ok(())
+}

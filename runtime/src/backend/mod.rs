@@ -25,6 +25,9 @@ impl Backend {
     /// Every back end, in the order of their discriminants.
     pub const ALL: &[Self] = &[Self::Portable, Self::ArmDsp];
 
+    /// Those that the build script can choose.
+    pub const BUILDABLE: &[Self] = Self::ALL;
+
     /// The back end that the build script chose for the target.
     pub const BUILT: Self = if cfg!(backend = "arm_dsp") { Self::ArmDsp } else { Self::Portable };
 

@@ -12,14 +12,13 @@ macro_rules! kernels {
     })*) => {
         $($(
             #[doc = concat!("[`BuiltinOperator::", stringify!($operator), "`] for `", stringify!(($($input),*) -> $output), "`.")]
-            pub const $kernel: Kernel = Kernel {
-                name: stringify!($kernel),
-                operator: BuiltinOperator::$operator,
-                inputs: &[$($input),*],
-                output: $output,
-                lower: |node, plan| $lower(&crate::operator::checked::$operator(node, $output)?, node, plan),
-                routines: &[$(RoutineRef::of::<$routine>()),*],
-            };
+            pub const $kernel: Kernel = Kernel::builtin(
+                stringify!($kernel),
+                BuiltinOperator::$operator,
+                |node, plan| $lower(&crate::operator::checked::$operator(node, $output)?, node, plan),
+                &[$(RoutineRef::of::<$routine>()),*],
+            )
+            .with_types(&[$($input),*], $output);
         )*)*
 
         pub(super) const FAMILY: &[Kernel] = &[$($($kernel,)*)*];
@@ -49,7 +48,15 @@ use crate::kernel::Kernel;
 families!(linear, reductions, elementwise, arrays, products, recurrent, control, custom);
 
 /// Every kernel, the more specialized first.
-pub static ALL: &[Kernel] = &{
+#[cfg(feature = "alloc")]
+pub static ALL: &[Kernel] = LIST;
+
+/// Every kernel, the more specialized first.
+// Unlike a static, a constant is compiled only where it is used, which most firmware does not.
+#[cfg(not(feature = "alloc"))]
+pub const ALL: &[Kernel] = LIST;
+
+const LIST: &[Kernel] = &{
     let mut all = [FAMILIES[0][0]; COUNT];
     let (mut family, mut rest) = (0, all.as_mut_slice());
     while family < FAMILIES.len() {

@@ -41,25 +41,35 @@ pub enum Failure {
 /// # Panics
 /// If the file is damaged.
 pub fn parse(mut bytes: &[u8]) -> impl Iterator<Item = Case<'_>> {
-    let mut chunk = move || {
-        let (len, rest) = bytes.split_first_chunk()?;
-        let len = u32::from_le_bytes(*len) as usize;
-        bytes = &rest[len.next_multiple_of(4)..];
-        Some(&rest[..len])
-    };
-    core::iter::from_fn(move || {
-        let name = str::from_utf8(chunk()?).unwrap();
-        Some(Case { name, model: chunk().unwrap(), inputs: chunk().unwrap(), outputs: chunk().unwrap() })
-    })
+    core::iter::from_fn(move || Case::take(&mut bytes))
 }
 
-impl Case<'_> {
-    /// Gives the bytes that store this case to `write`, in order.
-    pub fn store(&self, mut write: impl FnMut(&[u8])) {
+/// Removes the first chunk from `bytes`, if there is one.
+pub fn take_chunk<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let (len, rest) = bytes.split_first_chunk()?;
+    let len = u32::from_le_bytes(*len) as usize;
+    *bytes = &rest[len.next_multiple_of(4)..];
+    Some(&rest[..len])
+}
+
+/// Appends `chunk` to `file`.
+pub fn put_chunk(file: &mut impl Extend<u8>, chunk: &[u8]) {
+    let padding = &[0; 3][..chunk.len().wrapping_neg() % 4];
+    file.extend([&(chunk.len() as u32).to_le_bytes(), chunk, padding].into_iter().flatten().copied());
+}
+
+impl<'a> Case<'a> {
+    /// Removes the first case from `bytes`, if there is one.
+    pub fn take(bytes: &mut &'a [u8]) -> Option<Self> {
+        let name = str::from_utf8(take_chunk(bytes)?).unwrap();
+        let [model, inputs, outputs] = [(); 3].map(|()| take_chunk(bytes).unwrap());
+        Some(Self { name, model, inputs, outputs })
+    }
+
+    /// Appends this case to `file`.
+    pub fn put(&self, file: &mut impl Extend<u8>) {
         for chunk in [self.name.as_bytes(), self.model, self.inputs, self.outputs] {
-            write(&(chunk.len() as u32).to_le_bytes());
-            write(chunk);
-            write(&[0; 3][..chunk.len().wrapping_neg() % 4]);
+            put_chunk(file, chunk);
         }
     }
 

@@ -1,0 +1,5 @@
+/* Arm MPS2 with a Cortex-M3 or Cortex-M4 */
+MEMORY {
+  FLASH : ORIGIN = 0x00000000, LENGTH = 4M
+  RAM : ORIGIN = 0x20000000, LENGTH = 4M
+}
