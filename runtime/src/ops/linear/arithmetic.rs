@@ -1,7 +1,7 @@
 //! The number types of a linear layer, for each type of activation.
 
-use super::Filter;
-use crate::backend::{Backend, Job, Tile};
+use super::{Filter, Layer};
+use crate::backend::{Backend, Job, Portable, Tile, Unit};
 use crate::ops::activation::saturate;
 use crate::ops::add::{Accumulate, Add, AddFloat};
 use crate::ops::prelude::*;
@@ -11,10 +11,11 @@ pub trait Arithmetic: Element {
     type Weight: Element;
     /// An activation with its zero point taken off.
     type Centred: Element;
-    /// A sum of products. The bias has this type too.
-    type Sum: Element;
-    /// What adds a residual to the result.
-    type Add: Accumulate<Self>;
+    /// A sum of products.
+    type Sum: Plain + Default;
+
+    /// The sum that each channel starts from, once the layer is checked for what these numbers need.
+    fn first_sums(layer: &Layer, plan: &mut PlanBuilder) -> Result<Span>;
 
     fn centre(self, zero_point: i32) -> Self::Centred;
     fn multiply_add(sum: Self::Sum, value: Self::Centred, weight: Self::Weight) -> Self::Sum;
@@ -37,16 +38,39 @@ pub trait Arithmetic: Element {
     fn finish(sum: Self::Sum, filter: &Filter<Self>, channel: usize) -> Self;
 
     /// How `backend` tiles a matrix product of this type.
-    fn tile(backend: Backend) -> Tile;
+    fn tile(_backend: Backend) -> Tile {
+        <Portable as Unit<Self>>::TILE
+    }
+
     /// Runs `job` with the inner loops that `backend` has for this type.
-    fn dispatch(backend: Backend, job: impl Job<Self>);
+    #[inline]
+    fn dispatch(_backend: Backend, job: impl Job<Self>) {
+        job.run::<Portable>();
+    }
+}
+
+/// A type whose convolutions can add a residual to their result.
+pub trait Residual: Arithmetic {
+    type Add: Accumulate<Self>;
+}
+
+impl Residual for i8 {
+    type Add = Add<i8>;
+}
+
+impl Residual for f32 {
+    type Add = AddFloat;
 }
 
 impl Arithmetic for i8 {
     type Weight = i8;
     type Centred = i16;
     type Sum = i32;
-    type Add = Add<i8>;
+
+    fn first_sums(layer: &Layer, plan: &mut PlanBuilder) -> Result<Span> {
+        layer.require_centred_weights()?;
+        layer.bias_in_place::<i32>(plan)
+    }
 
     #[inline]
     fn centre(self, zero_point: i32) -> i16 {
@@ -77,7 +101,10 @@ impl Arithmetic for f32 {
     type Weight = f32;
     type Centred = f32;
     type Sum = f32;
-    type Add = AddFloat;
+
+    fn first_sums(layer: &Layer, plan: &mut PlanBuilder) -> Result<Span> {
+        layer.bias_in_place::<f32>(plan)
+    }
 
     #[inline]
     fn centre(self, _: i32) -> f32 {
@@ -91,20 +118,7 @@ impl Arithmetic for f32 {
 
     #[inline]
     fn dot<V: Copy>(start: f32, values: &[V], weights: &[f32], centre: impl Fn(V) -> f32) -> f32 {
-        // The compiler may not reorder a float sum, so it is split here for it to vectorize.
-        const LANES: usize = 8;
-        let ((values, last_values), (weights, last_weights)) =
-            (values.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
-        let mut sums = [0.0; LANES];
-        for (values, weights) in values.iter().zip(weights) {
-            sums = core::array::from_fn(|lane| sums[lane] + centre(values[lane]) * weights[lane]);
-        }
-        let start = last_values
-            .iter()
-            .zip(last_weights)
-            .fold(start, |sum, (&value, weight)| sum + centre(value) * weight);
-        let halves: [f32; LANES / 2] = core::array::from_fn(|lane| sums[lane] + sums[lane + LANES / 2]);
-        start + ((halves[0] + halves[2]) + (halves[1] + halves[3]))
+        float_dot(start, values, weights, |value, weight| centre(value) * weight)
     }
 
     #[inline]
@@ -120,4 +134,28 @@ impl Arithmetic for f32 {
     fn dispatch(backend: Backend, job: impl Job<f32>) {
         backend.run_float(job);
     }
+}
+
+/// `start` plus the `product` of each value and its weight.
+#[inline]
+pub fn float_dot<V: Copy, W: Copy>(
+    start: f32,
+    values: &[V],
+    weights: &[W],
+    product: impl Fn(V, W) -> f32,
+) -> f32 {
+    // The compiler may not reorder a float sum, so it is split here for it to vectorize.
+    const LANES: usize = 8;
+    let ((values, last_values), (weights, last_weights)) =
+        (values.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    for (values, weights) in values.iter().zip(weights) {
+        sums = core::array::from_fn(|lane| sums[lane] + product(values[lane], weights[lane]));
+    }
+    let start = last_values
+        .iter()
+        .zip(last_weights)
+        .fold(start, |sum, (&value, &weight)| sum + product(value, weight));
+    let halves: [f32; LANES / 2] = core::array::from_fn(|lane| sums[lane] + sums[lane + LANES / 2]);
+    start + ((halves[0] + halves[2]) + (halves[1] + halves[3]))
 }

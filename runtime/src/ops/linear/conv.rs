@@ -2,7 +2,7 @@
 
 use zerocopy::FromBytes;
 
-use super::{Arithmetic, Filter, FilterParams, Layer, dense};
+use super::{Arithmetic, Filter, FilterParams, Layer, Residual, dense};
 use crate::backend::{Job, Unit};
 use crate::ops::add::Accumulate;
 use crate::ops::binary::{self, Function};
@@ -53,7 +53,7 @@ pub struct Product {
 }
 
 impl Product {
-    fn of(options: &Conv2dOptions, layer: &Layer) -> Result<Self> {
+    pub fn of(options: &Conv2dOptions, layer: &Layer) -> Result<Self> {
         let (input, weights) = (layer.input.shape, layer.weights.shape);
         let window = window(options, &input, &weights)?.flattened(input[0]);
         Ok(Self { window, channels: input[3], groups: input[3] / weights[3] })
@@ -80,8 +80,13 @@ impl Product {
     }
 
     /// Lowers `layer` to a [`Conv`] step.
-    pub fn lower<T: Arithmetic>(&self, layer: &Layer, weights: Value, plan: &mut PlanBuilder) -> Result<()> {
-        let values = [plan.value(&layer.input)?, weights, plan.output(&layer.output)?];
+    pub fn lower<T: Arithmetic>(
+        &self,
+        layer: &Layer,
+        [input, weights]: [Value; 2],
+        plan: &mut PlanBuilder,
+    ) -> Result<()> {
+        let values = [input, weights, plan.output(&layer.output)?];
         let (params, spec) = self.step::<T>(layer, values, plan)?;
         plan.emit::<Conv<T>>(params, spec)
     }
@@ -89,7 +94,7 @@ impl Product {
 
 pub fn lower<T: Arithmetic>(options: &Conv2dOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
     let layer = Layer::new(node, options.activation, 0)?;
-    Product::of(options, &layer)?.lower::<T>(&layer, plan.value(&layer.weights)?, plan)
+    Product::of(options, &layer)?.lower::<T>(&layer, layer.operands(plan)?, plan)
 }
 
 /// For one output pixel that reads the whole input, which would leave most of a tile empty.
@@ -106,11 +111,11 @@ pub fn lower_vector<T: Arithmetic>(
             && layer.input.shape[1..] == layer.weights.shape[1..]
             && layer.output.elements() == layer.channels(),
     )?;
-    dense::emit_vector::<T>(&layer, plan)
+    dense::emit_vector::<T>(&layer, layer.operands(plan)?, plan)
 }
 
 /// For a convolution whose result is only added to another tensor, so that it is never stored whole.
-pub fn lower_with_add<T: Arithmetic>(
+pub fn lower_with_add<T: Residual>(
     options: &Conv2dOptions,
     node: &Node,
     plan: &mut PlanBuilder,
@@ -174,7 +179,7 @@ impl<T: Arithmetic> Routine for Conv<T> {
 /// A [`Conv`] that adds a residual to each piece while that is still in the cache.
 pub struct ConvAdd<T>(PhantomData<T>);
 
-impl<T: Arithmetic> Routine for ConvAdd<T> {
+impl<T: Residual> Routine for ConvAdd<T> {
     type Params = ConvAddParams;
 
     fn reads(params: &ConvAddParams, rows: Range<usize>) -> Option<Range<usize>> {

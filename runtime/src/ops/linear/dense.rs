@@ -30,10 +30,11 @@ pub fn layer<'a>(options: &FullyConnectedOptions, node: &'a Node) -> Result<Laye
     Ok(Layer { rounds_scale_product: true, ..Layer::new(node, options.activation, 0)? })
 }
 
-/// The product of `rows` vectors of length `depth` with a matrix, which is a pointwise convolution.
-pub fn product(rows: usize, depth: usize) -> Product {
+/// The product of the input's rows with a matrix, which is a pointwise convolution.
+pub fn product(layer: &Layer) -> Product {
+    let depth = layer.weights.shape[1];
     Product {
-        window: Window { y: Slide::pointwise(1), x: Slide::pointwise(rows) },
+        window: Window { y: Slide::pointwise(1), x: Slide::pointwise(layer.input.elements() / depth) },
         channels: depth,
         groups: 1,
     }
@@ -45,8 +46,8 @@ pub fn lower<T: Arithmetic>(
     plan: &mut PlanBuilder,
 ) -> Result<()> {
     let layer = layer(options, node)?;
-    let depth = layer.weights.shape[1];
-    product(layer.input.elements() / depth, depth).lower::<T>(&layer, plan.value(&layer.weights)?, plan)
+    only_if(!layer.has_offset_weights())?;
+    product(&layer).lower::<T>(&layer, layer.operands(plan)?, plan)
 }
 
 /// For a batch of one.
@@ -56,15 +57,19 @@ pub fn lower_vector<T: Arithmetic>(
     plan: &mut PlanBuilder,
 ) -> Result<()> {
     let layer = layer(options, node)?;
-    only_if(layer.input.elements() == layer.weights.shape[1])?;
-    emit_vector::<T>(&layer, plan)
+    only_if(layer.input.elements() == layer.weights.shape[1] && !layer.has_offset_weights())?;
+    emit_vector::<T>(&layer, layer.operands(plan)?, plan)
 }
 
 /// Lowers a layer whose every output is the product of the whole input with one row of weights.
-pub fn emit_vector<T: Arithmetic>(layer: &Layer, plan: &mut PlanBuilder) -> Result<()> {
-    let params = layer.lower::<T>(plan.value(&layer.weights)?, true, plan)?;
+pub fn emit_vector<T: Arithmetic>(
+    layer: &Layer,
+    [input, weights]: [Value; 2],
+    plan: &mut PlanBuilder,
+) -> Result<()> {
+    let params = layer.lower::<T>(weights, true, plan)?;
     let rows = Rows { count: layer.channels(), multiple: 8, cost: layer.input.elements() + 12 };
-    let spec = StepSpec::new(plan.value(&layer.input)?, plan.output(&layer.output)?, rows);
+    let spec = StepSpec::new(input, plan.output(&layer.output)?, rows);
     plan.emit::<Vector<T>>(params, spec)
 }
 

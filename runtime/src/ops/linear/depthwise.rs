@@ -37,7 +37,7 @@ pub fn shape(options: &DepthwiseConv2dOptions, inputs: &dyn Inputs, outputs: Out
 }
 
 /// The layer, its window and its multiplier.
-fn describe<'a>(options: &DepthwiseConv2dOptions, node: &'a Node) -> Result<(Layer<'a>, Window, usize)> {
+pub fn describe<'a>(options: &DepthwiseConv2dOptions, node: &'a Node) -> Result<(Layer<'a>, Window, usize)> {
     let layer = Layer::new(node, options.activation, 3)?;
     let (input, weights) = (layer.input.shape, layer.weights.shape);
     Ok((layer, window(options, &input, &weights)?.flattened(input[0]), weights[3] / input[3]))
@@ -50,7 +50,7 @@ pub fn lower<T: Arithmetic>(
 ) -> Result<()> {
     let (layer, window, multiplier) = describe(options, node)?;
     only_if(multiplier == 1)?;
-    emit::<T>(&layer, window, plan.value(&layer.input)?, plan)
+    emit::<T>(&layer, window, layer.operands(plan)?, plan)
 }
 
 pub fn lower_as_groups<T: Arithmetic>(
@@ -69,7 +69,11 @@ pub fn lower_as_groups<T: Arithmetic>(
             .for_each(|(index, weight)| *weight = weights[index % taps * filters + index / taps]);
         Ok(())
     })?;
-    Product { window, channels, groups: channels }.lower::<T>(&layer, transposed, plan)
+    Product { window, channels, groups: channels }.lower::<T>(
+        &layer,
+        [plan.value(&layer.input)?, transposed],
+        plan,
+    )
 }
 
 pub fn lower_repeated<T: Arithmetic>(
@@ -78,18 +82,31 @@ pub fn lower_repeated<T: Arithmetic>(
     plan: &mut PlanBuilder,
 ) -> Result<()> {
     let (layer, window, multiplier) = describe(options, node)?;
-    let input = plan.value(&layer.input)?;
+    let [input, weights] = layer.operands(plan)?;
+    emit::<T>(&layer, window, [repeat(&layer, input, multiplier, plan)?, weights], plan)
+}
+
+/// The layer's `input` with each channel `multiplier` times.
+pub fn repeat(layer: &Layer, input: Value, multiplier: usize, plan: &mut PlanBuilder) -> Result<Value> {
+    if multiplier == 1 {
+        return Ok(input);
+    }
     let repeated = plan.temporary(input.len().saturating_mul(multiplier))?;
     let mut walk = Walk::default();
     walk.push(layer.input.elements(), 1)?;
     walk.push(multiplier, 0)?;
     copy::gather(input, 0, &walk, repeated, plan)?;
-    emit::<T>(&layer, window, repeated, plan)
+    Ok(repeated)
 }
 
-fn emit<T: Arithmetic>(layer: &Layer, window: Window, input: Value, plan: &mut PlanBuilder) -> Result<()> {
+pub fn emit<T: Arithmetic>(
+    layer: &Layer,
+    window: Window,
+    [input, weights]: [Value; 2],
+    plan: &mut PlanBuilder,
+) -> Result<()> {
     let channels = layer.channels();
-    let filter = layer.lower::<T>(plan.value(&layer.weights)?, false, plan)?;
+    let filter = layer.lower::<T>(weights, false, plan)?;
     let cost = channels.saturating_mul(window.taps().saturating_mul(3).saturating_add(12));
     let spec = StepSpec {
         input,

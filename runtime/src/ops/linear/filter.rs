@@ -46,7 +46,13 @@ impl<'a> Layer<'a> {
     pub fn new(node: &'a Node, activation: Activation, channel_axis: usize) -> Result<Self> {
         let (input, weights, bias, output) =
             (node.input(0)?, node.input(1)?, node.optional(2)?, node.output(0)?);
-        Ok(Self { input, weights, bias, output, activation, channel_axis, rounds_scale_product: false })
+        let rounds_scale_product = input.dtype == TensorType::Uint8;
+        Ok(Self { input, weights, bias, output, activation, channel_axis, rounds_scale_product })
+    }
+
+    /// The values of the input and of the weights.
+    pub fn operands(&self, plan: &mut PlanBuilder) -> Result<[Value; 2]> {
+        Ok([plan.value(&self.input)?, plan.value(&self.weights)?])
     }
 
     pub fn channels(&self) -> usize {
@@ -64,15 +70,41 @@ impl<'a> Layer<'a> {
         Multiplier::new(product / f64::from(output))
     }
 
-    fn check_weight_scales(&self) -> Result<()> {
+    pub fn check_weight_scales(&self) -> Result<()> {
         let quantization = self.weights.quantization;
         let per_channel =
             quantization.scales.len() == self.channels() && quantization.axis as usize == self.channel_axis;
         require(
             quantization.scales.len() == 1 || per_channel,
             "the weights need one scale, or one for each output channel",
-        )?;
-        refuse(quantization.zero_points.iter().any(|zero| zero.get() != 0), "a zero point in the weights")
+        )
+    }
+
+    /// Whether the weights have a zero point.
+    pub fn has_offset_weights(&self) -> bool {
+        self.weights.is_quantized()
+            && self.weights.quantization.zero_points.iter().any(|zero| zero.get() != 0)
+    }
+
+    pub fn require_centred_weights(&self) -> Result<()> {
+        refuse(self.has_offset_weights(), "a zero point in the weights")
+    }
+
+    /// The bias, if there is one. It must hold a value of `dtype` for each channel.
+    pub fn checked_bias(&self, dtype: TensorType) -> Result<Option<&TensorInfo<'a>>> {
+        if let Some(bias) = &self.bias {
+            require(bias.dtype == dtype, "the bias has the wrong type")?;
+            require(bias.elements() == self.channels(), "the bias needs one value for each output channel")?;
+        }
+        Ok(self.bias.as_ref())
+    }
+
+    /// The bias as the model has it, or zeros.
+    pub fn bias_in_place<B: Element>(&self, plan: &mut PlanBuilder) -> Result<Span> {
+        match self.checked_bias(B::TYPE)? {
+            Some(bias) => plan.read(bias),
+            None => plan.table::<u8>(self.channels().saturating_mul(size_of::<B>()), |_| Ok(())),
+        }
     }
 
     /// Stores what a step needs besides `weights`. With `may_share`, a per-tensor multiplier is stored once.
@@ -82,15 +114,7 @@ impl<'a> Layer<'a> {
         may_share: bool,
         plan: &mut PlanBuilder,
     ) -> Result<FilterParams> {
-        let channels = self.channels();
-        let bias = match &self.bias {
-            Some(bias) => {
-                require(bias.dtype == T::Sum::TYPE, "the bias has the wrong type")?;
-                require(bias.elements() == channels, "the bias needs one value for each output channel")?;
-                plan.read(bias)?
-            }
-            None => plan.table::<T::Sum>(channels, |_| Ok(()))?,
-        };
+        let (channels, bias) = (self.channels(), T::first_sums(self, plan)?);
         let bounds = Bounds::new::<T>(self.activation, &self.output)?;
         let mut params = FilterParams {
             weights: plan.span(weights),

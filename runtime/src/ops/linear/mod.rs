@@ -6,5 +6,5 @@ pub mod dense;
 pub mod depthwise;
 mod filter;
 
-pub use arithmetic::Arithmetic;
+pub use arithmetic::{Arithmetic, Residual, float_dot};
 pub use filter::{Filter, FilterParams, Layer};
