@@ -1,15 +1,111 @@
-//! Keras 2 and 3 models, from `.h5` and `.keras` files.
+//! Keras 2 and 3 models, from `.h5` and `.keras` files. Nothing in a file is ever run.
+//!
+//! [`file`] opens the container, [`model`] turns its JSON into a tree of layers, [`weights`] finds each
+//! layer's arrays, and [`walk`] calls the translation in [`layers`] for each node that an output needs.
+
+mod activations;
+mod call;
+mod file;
+mod json;
+mod layers;
+mod model;
+mod walk;
+mod weights;
+
+use std::collections::HashSet;
 
 use bytes::Bytes;
 
-use crate::graph::Model;
+use self::file::KerasFile;
+use self::model::{Layer, Network};
+use self::walk::Context;
+use crate::graph::{Graph, Model, Shape, Value, ValueId};
 use crate::{Error, Options, Result};
 
+/// What to do about a layer that has no translation.
+const EXPORT_INSTEAD: &str = "export the model to ONNX or a SavedModel, and convert that";
+
 pub(super) fn recognizes(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"\x89HDF") || bytes.starts_with(b"PK")
+    bytes.starts_with(file::HDF5_MAGIC) || bytes.starts_with(file::ZIP_MAGIC)
 }
 
-pub(super) fn import(_: Bytes, options: &Options) -> Result<Model> {
-    super::input_shape("", &[], options)?;
-    Err(Error::unsupported("the model", "Keras layers are not imported yet"))
+pub(super) fn import(bytes: Bytes, options: &Options) -> Result<Model> {
+    let (file, description) = KerasFile::open(bytes)?;
+    let mut model = Layer::parse(description, &file)?;
+    let Some(network) = &model.network else {
+        return Err(Error::unsupported(
+            model.title(),
+            format!("a subclassed model is Python code, which is never run; {EXPORT_INSTEAD}"),
+        ));
+    };
+    let mut graph = Graph::default();
+    let inputs = add_inputs(&mut graph, &model, network, options)?;
+    let names = unique(network.outputs.iter().map(|(name, _)| name));
+    weights::locate(&mut model, &file);
+
+    let mut context = Context::new(file);
+    let outputs = walk::run_network(&mut graph, &mut context, &model, &inputs);
+    for (name, value) in names.iter().zip(context.finish(outputs)?) {
+        graph.add_output(name, value);
+    }
+    Ok(graph.into())
+}
+
+fn add_inputs(
+    graph: &mut Graph,
+    model: &Layer,
+    network: &Network,
+    options: &Options,
+) -> Result<Vec<ValueId>> {
+    let names = unique(network.inputs.iter().map(|(name, _)| name));
+    let add = |(name, (_, source)): (&String, &(String, model::Source))| {
+        let layer = &model.children[source.layer].1;
+        let config = |key| layer.config.get(key).filter(|value| !value.is_null());
+        let refuse = |reason: String| Error::unsupported(format!("the input '{name}'"), reason);
+        if let Some(kind) = ["sparse", "ragged"].into_iter().find(|&key| config(key) == Some(&true.into())) {
+            return Err(refuse(format!("it is {kind}; give the model a dense input")));
+        }
+        let dtype = config("dtype").and_then(json::policy_name).unwrap_or("float32");
+        let dtype = json::tensor_type(dtype).ok_or_else(|| refuse(format!("its type is {dtype}")))?;
+        let given = options.input_shapes.iter().find(|(other, _)| other == name);
+        let shape = match (config("batch_shape").or(config("batch_input_shape")), given) {
+            (Some(shape), _) => {
+                let declared: Vec<Option<usize>> = serde_json::from_value(shape.clone())
+                    .map_err(|_| damaged(format!("the input '{name}' has the shape {shape}")))?;
+                super::input_shape(name, &declared, options)?
+            }
+            (None, Some((_, dims))) => Shape::new(dims.iter().copied())?,
+            (None, None) => {
+                return Err(Error::Source(format!(
+                    "the input '{name}' has no shape: give it one with --input-shape {name}=1,N"
+                )));
+            }
+        };
+        Ok(graph.add_input(name, Value::new(dtype, shape)))
+    };
+    names.iter().zip(&network.inputs).map(add).collect()
+}
+
+/// The names, with a number after each that is already taken, as when a layer gives several outputs.
+fn unique<'a>(names: impl Iterator<Item = &'a String> + Clone) -> Vec<String> {
+    let mut taken: HashSet<_> = names.clone().cloned().collect();
+    let (mut seen, mut repeats) = (HashSet::new(), std::collections::HashMap::new());
+    let rename = |name: &'a String| {
+        if seen.insert(name) {
+            return name.clone();
+        }
+        let count = repeats.entry(name).or_insert(0);
+        loop {
+            *count += 1;
+            let numbered = format!("{name}_{count}");
+            if taken.insert(numbered.clone()) {
+                return numbered;
+            }
+        }
+    };
+    names.map(rename).collect()
+}
+
+fn damaged(what: impl std::fmt::Display) -> Error {
+    Error::Source(format!("{what}; the file is damaged or incomplete, so save the model again"))
 }

@@ -1,0 +1,344 @@
+//! A model's description as a tree of layers. A Sequential model becomes a chain, like any functional one.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value as Json};
+
+use super::file::KerasFile;
+use super::weights::Located;
+use super::{damaged, json};
+use crate::Result;
+
+/// The key of an object that stands for a tensor. Its value is a position among a call's tensors.
+const TENSOR: &str = "__source__";
+
+/// The options whose values may be layers, with the attributes that their weights are saved under.
+const WRAPPED: [&str; 5] = ["activation", "layer", "backward_layer", "cell", "cells"];
+
+/// Where a class comes from.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub enum Origin {
+    #[default]
+    Layers,
+    /// `keras.ops`, some of whose classes are named like layers.
+    Operations,
+    /// The user's own code.
+    Custom,
+}
+
+/// A layer, an operation or a model.
+#[derive(Clone, Default)]
+pub struct Layer {
+    pub name: String,
+    pub class: String,
+    pub origin: Origin,
+    pub config: Map<String, Json>,
+    /// The same for each mention of a layer that several models share.
+    pub identity: Option<u64>,
+    /// The layers inside it, each with the option that holds it.
+    pub children: Vec<(&'static str, Layer)>,
+    /// How its children are connected, if it is a model.
+    pub network: Option<Network>,
+    pub weights: Located,
+}
+
+/// The connections inside a model.
+#[derive(Clone, Default)]
+pub struct Network {
+    /// The calls of each child.
+    pub nodes: Vec<Vec<Node>>,
+    pub inputs: Vec<(String, Source)>,
+    pub outputs: Vec<(String, Source)>,
+}
+
+/// The arguments of a call, with placeholders for its tensors.
+#[derive(Clone, Default)]
+pub struct Arguments {
+    pub positional: Vec<Json>,
+    pub named: Map<String, Json>,
+}
+
+/// One call of a layer.
+#[derive(Clone, Default)]
+pub struct Node {
+    pub arguments: Arguments,
+    /// Where each tensor comes from, in the order that Keras flattens the arguments in.
+    pub sources: Vec<Source>,
+}
+
+/// One result of one call of one layer.
+#[derive(Clone, Default)]
+pub struct Source {
+    pub layer: usize,
+    pub node: usize,
+    /// `None` for all of them, which is what a Sequential model passes on.
+    pub result: Option<usize>,
+    /// Its shape and type, where the file says.
+    pub description: Json,
+}
+
+/// The placeholder for a call's tensor at `position`.
+pub fn placeholder(position: usize) -> Json {
+    serde_json::json!({ TENSOR: position })
+}
+
+/// The position that `json` is a placeholder for.
+pub fn position(json: &Json) -> Option<usize> {
+    json.get(TENSOR)?.as_u64().map(|position| position as usize)
+}
+
+impl Layer {
+    pub fn parse(json: Json, file: &KerasFile) -> Result<Self> {
+        let Json::Object(mut fields) = json else { return Err(damaged("a layer is not described")) };
+        let config = match fields.remove("config") {
+            Some(Json::Object(config)) => config,
+            // Before Keras 2.2, a Sequential model was just its layers.
+            Some(layers @ Json::Array(_)) => Map::from_iter([("layers".into(), layers)]),
+            _ => Map::new(),
+        };
+        let text = |json: Option<&Json>| json.and_then(Json::as_str).map(str::to_owned);
+        let class = text(fields.get("class_name")).ok_or_else(|| damaged("a layer has no class"))?;
+        let mut layer = Self {
+            name: text(fields.get("name")).or(text(config.get("name"))).unwrap_or(class.to_lowercase()),
+            origin: origin(&fields, &class, &config, file),
+            identity: fields.get("shared_object_id").and_then(Json::as_u64),
+            class,
+            config,
+            ..Self::default()
+        };
+        match (layer.origin, layer.class.as_str()) {
+            (Origin::Layers, "Sequential") => layer.parse_sequence(fields.get("build_config"), file)?,
+            (Origin::Layers, "Functional" | "Model") if layer.config.contains_key("output_layers") => {
+                layer.parse_network(file)?;
+            }
+            (Origin::Layers, _) => layer.parse_wrapped(file)?,
+            _ => {}
+        }
+        Ok(layer)
+    }
+
+    /// How messages refer to it.
+    pub fn title(&self) -> String {
+        let function = self.config.get("function").filter(|_| self.class.ends_with("OpLambda"));
+        match function.and_then(Json::as_str) {
+            Some(function) => format!("'{}' (tf.{function})", self.name),
+            None => format!("'{}' ({})", self.name, self.class),
+        }
+    }
+
+    /// The first layer that the option `key` holds.
+    pub fn child(&self, key: &str) -> Option<&Self> {
+        self.children.iter().find(|(other, _)| *other == key).map(|(_, child)| child)
+    }
+
+    /// The value of an option that is true or false.
+    pub fn flag(&self, key: &str, default: bool) -> bool {
+        self.config.get(key).and_then(json::truth).unwrap_or(default)
+    }
+
+    fn parse_wrapped(&mut self, file: &KerasFile) -> Result<()> {
+        for key in WRAPPED {
+            let wrapped = match self.config.get_mut(key) {
+                Some(Json::Array(layers)) => std::mem::take(layers),
+                Some(layer) if layer["config"].is_object() => vec![layer.take()],
+                _ => continue,
+            };
+            self.config.remove(key);
+            for layer in wrapped {
+                self.children.push((key, Self::parse(layer, file)?));
+            }
+        }
+        if self.class == "Bidirectional"
+            && self.child("backward_layer").is_none()
+            && let Some(mut backward) = self.child("layer").cloned()
+        {
+            backward.config.insert("go_backwards".into(), (!backward.flag("go_backwards", false)).into());
+            backward.identity = None;
+            self.children.push(("backward_layer", backward));
+        }
+        Ok(())
+    }
+
+    /// Parses the layers of a model, and returns the calls that each lists.
+    fn parse_layers(&mut self, file: &KerasFile) -> Result<Vec<Json>> {
+        let layers = match self.config.remove("layers") {
+            Some(Json::Array(layers)) if !layers.is_empty() => layers,
+            _ => return Err(damaged(format!("the model '{}' has no layers", self.name))),
+        };
+        let parse = |mut json: Json| {
+            let calls = json.get_mut("inbound_nodes").map(Json::take).unwrap_or_default();
+            self.children.push(("layers", Self::parse(json, file)?));
+            Ok(calls)
+        };
+        layers.into_iter().map(parse).collect()
+    }
+
+    fn parse_sequence(&mut self, built: Option<&Json>, file: &KerasFile) -> Result<()> {
+        self.parse_layers(file)?;
+        let first = &self.children[0].1;
+        if first.class != "InputLayer" {
+            let shape = (first.config.get("batch_input_shape").or(self.config.get("build_input_shape")))
+                .or(built.and_then(|built| built.get("input_shape")));
+            let dtype = first.config.get("dtype").filter(|_| first.config.contains_key("batch_input_shape"));
+            let config = [("batch_shape", shape), ("dtype", dtype)];
+            let config =
+                config.iter().filter_map(|&(key, value)| Some((key.into(), value?.clone()))).collect();
+            let (name, class) = (format!("{}_input", first.name), "InputLayer".into());
+            self.children.insert(0, ("layers", Self { name, class, config, ..Self::default() }));
+        }
+        let source = |layer| Source { layer, ..Source::default() };
+        let port = |layer: usize| vec![(self.children[layer].1.name.clone(), source(layer))];
+        let arguments = Arguments { positional: vec![placeholder(0)], ..Arguments::default() };
+        let call = |before| vec![Node { arguments: arguments.clone(), sources: vec![source(before)] }];
+        let last = self.children.len() - 1;
+        let nodes = [Vec::new()].into_iter().chain((0..last).map(call)).collect();
+        self.network = Some(Network { nodes, inputs: port(0), outputs: port(last) });
+        Ok(())
+    }
+
+    fn parse_network(&mut self, file: &KerasFile) -> Result<()> {
+        let calls = self.parse_layers(file)?;
+        let names = self.children.iter().enumerate().map(|(index, (_, layer))| (layer.name.as_str(), index));
+        let names = Names(names.collect());
+        let nodes = |calls: Json| match calls {
+            Json::Array(calls) => calls.into_iter().map(|call| names.node(call)).collect(),
+            _ => Ok(Vec::new()),
+        };
+        let mut network =
+            Network { nodes: calls.into_iter().map(nodes).collect::<Result<_>>()?, ..Network::default() };
+        for (key, ports) in [("input_layers", &mut network.inputs), ("output_layers", &mut network.outputs)] {
+            names.ports(self.config.get(key).unwrap_or(&Json::Null), None, ports)?;
+        }
+        self.renumber(&mut network, file);
+        self.network = Some(network);
+        Ok(())
+    }
+
+    /// A nested model's own construction may count as its first call, which is not listed.
+    fn renumber(&self, network: &mut Network, file: &KerasFile) {
+        let outputs = network.outputs.iter_mut().map(|(_, source)| source);
+        if !file.is_keras_2 {
+            outputs
+                .filter(|source| self.children[source.layer].1.class == "Functional")
+                .for_each(|source| source.node = source.node.saturating_sub(1));
+            return;
+        }
+        // In Keras 2 that depends on how the model was built, but each listed call is needed somewhere.
+        let inner = network.nodes.iter_mut().flatten().flat_map(|node| &mut node.sources);
+        let mut sources: Vec<_> = inner.chain(outputs).collect();
+        let mut first: Vec<_> =
+            self.children.iter().map(|(_, layer)| usize::from(layer.network.is_some())).collect();
+        sources.iter().for_each(|source| first[source.layer] = first[source.layer].min(source.node));
+        sources.iter_mut().for_each(|source| source.node -= first[source.layer]);
+    }
+}
+
+fn origin(fields: &Map<String, Json>, class: &str, config: &Map<String, Json>, file: &KerasFile) -> Origin {
+    let Some(module) = fields.get("module") else {
+        // `.h5` files name no modules, but there only a layer says whether it is trainable.
+        let is_layer = config.contains_key("trainable") || config.contains_key("layers");
+        let is_operation = !file.is_keras_2 && !is_layer && class != "InputLayer";
+        return if is_operation { Origin::Operations } else { Origin::Layers };
+    };
+    let path: Vec<_> = module.as_str().unwrap_or_default().split('.').collect();
+    let registered = fields.get("registered_name").and_then(Json::as_str).unwrap_or(class);
+    match path[..] {
+        _ if registered != class => Origin::Custom,
+        ["keras", "src", "ops", ..] => Origin::Operations,
+        ["keras" | "tf_keras", ..] => Origin::Layers,
+        _ => Origin::Custom,
+    }
+}
+
+/// The positions of a model's layers.
+struct Names<'a>(HashMap<&'a str, usize>);
+
+/// The layer, call and result in a reference, which may have more after them.
+fn reference(json: &Json) -> Option<(&str, usize, usize)> {
+    Some((json[0].as_str()?, json[1].as_u64()? as usize, json[2].as_u64()? as usize))
+}
+
+impl Names<'_> {
+    fn source(&self, json: &Json) -> Result<Source> {
+        let (name, node, result) = reference(json).ok_or_else(|| damaged("a tensor has no source"))?;
+        let &layer = self.0.get(name).ok_or_else(|| damaged(format!("the layer '{name}' is missing")))?;
+        Ok(Source { layer, node, result: Some(result), description: Json::Null })
+    }
+
+    /// Flattens inputs or outputs as Keras does: lists in order, and dictionaries by key.
+    fn ports(&self, json: &Json, key: Option<&str>, ports: &mut Vec<(String, Source)>) -> Result<()> {
+        match (json, reference(json)) {
+            (_, Some((layer, ..))) => ports.push((key.unwrap_or(layer).into(), self.source(json)?)),
+            (Json::Array(items), _) if !items.is_empty() => {
+                items.iter().try_for_each(|item| self.ports(item, key, ports))?;
+            }
+            (Json::Object(fields), _) if !fields.is_empty() => {
+                let mut fields: Vec<_> = fields.iter().collect();
+                fields.sort_by_key(|(key, _)| *key);
+                fields.into_iter().try_for_each(|(key, item)| self.ports(item, Some(key), ports))?;
+            }
+            _ => return Err(damaged("a model has no inputs or no outputs")),
+        }
+        Ok(())
+    }
+
+    fn node(&self, mut call: Json) -> Result<Node> {
+        let mut node = Node::default();
+        let Arguments { positional, named } = &mut node.arguments;
+        let is_keras_2 = !call["args"].is_array();
+        if is_keras_2 {
+            // The first argument holds references, and each of those repeats the other arguments.
+            if let Some([only]) = call.as_array_mut().map(Vec::as_mut_slice) {
+                call = only.take();
+            }
+            take_named(&mut call, named);
+            positional.push(call);
+        } else {
+            *positional = call["args"].as_array_mut().map(std::mem::take).unwrap_or_default();
+            *named = call["kwargs"].as_object_mut().map(std::mem::take).unwrap_or_default();
+        }
+        for argument in positional.iter_mut().chain(named.values_mut()) {
+            self.take_sources(argument, is_keras_2, &mut node.sources)?;
+        }
+        Ok(node)
+    }
+
+    /// Puts placeholders in the place of references.
+    fn take_sources(&self, json: &mut Json, is_keras_2: bool, sources: &mut Vec<Source>) -> Result<()> {
+        let source = match json {
+            _ if is_keras_2 && reference(json).is_some() => self.source(json)?,
+            Json::Object(_) if json["class_name"] == "__keras_tensor__" => {
+                let description = json["config"].take();
+                Source { description: description.clone(), ..self.source(&description["keras_history"])? }
+            }
+            Json::Array(items) => {
+                return items.iter_mut().try_for_each(|item| self.take_sources(item, is_keras_2, sources));
+            }
+            Json::Object(fields) => {
+                fields.sort_keys();
+                return fields.values_mut().try_for_each(|item| self.take_sources(item, is_keras_2, sources));
+            }
+            _ => return Ok(()),
+        };
+        *json = placeholder(sources.len());
+        sources.push(source);
+        Ok(())
+    }
+}
+
+/// Moves the named arguments out of Keras 2's references, and unwraps the constants among those.
+fn take_named(json: &mut Json, named: &mut Map<String, Json>) {
+    match json {
+        Json::Array(items) if items.len() >= 3 && items[0].is_string() => {
+            if let Some(Json::Object(fields)) = items.get_mut(3) {
+                *named = std::mem::take(fields);
+            }
+            if items[0] == "_CONSTANT_VALUE" {
+                *json = items[2].take();
+            }
+        }
+        Json::Array(items) => items.iter_mut().for_each(|item| take_named(item, named)),
+        Json::Object(fields) => fields.values_mut().for_each(|item| take_named(item, named)),
+        _ => {}
+    }
+}

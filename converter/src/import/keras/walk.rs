@@ -1,0 +1,165 @@
+//! Follows a model's connections back from its outputs, and translates each call on the way.
+
+use std::collections::{HashMap, HashSet};
+
+use super::call::Call;
+use super::file::KerasFile;
+use super::model::{Arguments, Layer, Source};
+use super::{damaged, json, layers};
+use crate::graph::{Graph, Shape, Value, ValueId};
+use crate::{Error, Result, Unsupported};
+
+/// Models that call models can multiply their calls far beyond the file's size.
+const MOST_CALLS: usize = 100_000;
+
+/// What lasts for a whole import.
+pub struct Context {
+    pub file: KerasFile,
+    /// The arrays that were read, by path and order of axes, so that a shared layer's are there once.
+    pub weights: HashMap<(String, Vec<usize>), ValueId>,
+    calls: usize,
+    unsupported: Vec<Unsupported>,
+    listed: HashSet<String>,
+    first_fault: Option<Error>,
+}
+
+impl Context {
+    pub fn new(file: KerasFile) -> Self {
+        let (weights, calls, unsupported, listed, first_fault) = Default::default();
+        Self { file, weights, calls, unsupported, listed, first_fault }
+    }
+
+    /// Notes an error and lets the walk go on, so that all unsupported layers are found at once.
+    fn note(&mut self, error: Error) {
+        match error {
+            Error::Unsupported(nodes) => {
+                self.unsupported
+                    .extend(nodes.into_iter().filter(|node| self.listed.insert(node.node.clone())));
+            }
+            fault => self.first_fault = self.first_fault.take().or(Some(fault)),
+        }
+    }
+
+    /// The result, unless an error was noted. Unsupported layers come first, since they may explain the rest.
+    pub fn finish<T>(mut self, result: Result<T>) -> Result<T> {
+        let value = result.map_err(|error| self.note(error)).ok();
+        match (self.first_fault, value) {
+            (Some(fault), _) if self.unsupported.is_empty() => Err(fault),
+            (_, Some(value)) if self.unsupported.is_empty() => Ok(value),
+            _ => Err(Error::Unsupported(self.unsupported)),
+        }
+    }
+
+    /// Notes what is wrong with the classes of a layer that cannot be called, for want of inputs.
+    fn survey(&mut self, layer: &Layer) {
+        if let Err(error) = layers::find(layer) {
+            self.note(error);
+        }
+        self.calls += 1;
+        layer.children.iter().for_each(|(_, child)| self.survey(child));
+    }
+
+    fn check_budget(&self) -> Result<()> {
+        if self.calls > MOST_CALLS {
+            return Err(Error::Source(format!("the model calls its layers more than {MOST_CALLS} times")));
+        }
+        Ok(())
+    }
+}
+
+/// Translates one call of `layer`.
+pub fn apply(
+    graph: &mut Graph,
+    context: &mut Context,
+    layer: &Layer,
+    arguments: &Arguments,
+    tensors: &[ValueId],
+) -> Result<Vec<ValueId>> {
+    let translation = layers::find(layer)?;
+    context.calls += 1;
+    let outer = std::mem::replace(&mut graph.scope, layer.name.clone());
+    let results = Call::new(graph, context, layer, arguments, tensors).translate(translation);
+    graph.scope = outer;
+    results
+}
+
+enum State {
+    /// Its sources are being translated.
+    Waiting,
+    Done(Vec<ValueId>),
+    Failed,
+}
+
+/// The outputs of `model` for `inputs`. The stack is explicit because chains of layers can be very long.
+pub fn run_network(
+    graph: &mut Graph,
+    context: &mut Context,
+    model: &Layer,
+    inputs: &[ValueId],
+) -> Result<Vec<ValueId>> {
+    let network = model.network.as_ref().filter(|network| network.inputs.len() == inputs.len());
+    let network =
+        network.ok_or_else(|| damaged(format!("{} is given {} inputs", model.title(), inputs.len())))?;
+    let key = |source: &Source| (source.layer, source.node);
+    let given = network.inputs.iter().zip(inputs);
+    let mut states: HashMap<_, _> =
+        given.map(|((_, source), &input)| (key(source), State::Done(vec![input]))).collect();
+    let mut stack: Vec<_> = network.outputs.iter().rev().map(|(_, source)| (key(source), false)).collect();
+    while let Some((call @ (layer, node), has_sources)) = stack.pop() {
+        context.check_budget()?;
+        let (nodes, layer) = (&network.nodes[layer], &model.children[layer].1);
+        match (states.get(&call), nodes.get(node)) {
+            (Some(State::Done(_) | State::Failed), _) => {}
+            (_, None) => return Err(damaged(format!("nothing is connected to {}", layer.title()))),
+            (None, Some(node)) => {
+                states.insert(call, State::Waiting);
+                stack.push((call, true));
+                stack.extend(node.sources.iter().rev().map(|source| (key(source), false)));
+            }
+            (Some(State::Waiting), _) if !has_sources => {
+                return Err(damaged(format!("{} depends on its own result", layer.title())));
+            }
+            (Some(State::Waiting), Some(node)) => {
+                let results = gather(graph, model, &states, node.sources.iter())
+                    .and_then(|tensors| apply(graph, context, layer, &node.arguments, &tensors));
+                let state = results.map(State::Done).unwrap_or_else(|error| {
+                    context.note(error);
+                    context.survey(layer);
+                    State::Failed
+                });
+                states.insert(call, state);
+            }
+        }
+    }
+    gather(graph, model, &states, network.outputs.iter().map(|(_, source)| source))
+}
+
+/// The tensors that `sources` name.
+fn gather<'a>(
+    graph: &mut Graph,
+    model: &Layer,
+    states: &HashMap<(usize, usize), State>,
+    sources: impl Iterator<Item = &'a Source>,
+) -> Result<Vec<ValueId>> {
+    let tensor = |source: &Source| {
+        let title = || model.children[source.layer].1.title();
+        match (states.get(&(source.layer, source.node)), source.result) {
+            (Some(State::Done(results)), None) if results.len() > 1 => Err(Error::unsupported(
+                title(),
+                "a layer of a Sequential model gives several results; build a functional model",
+            )),
+            (Some(State::Done(results)), result) => (results.get(result.unwrap_or(0)).copied())
+                .ok_or_else(|| damaged(format!("{} has too few results", title()))),
+            // The cause is already noted.
+            _ => stand_in(graph, source).ok_or(Error::Unsupported(Vec::new())),
+        }
+    };
+    sources.map(tensor).collect()
+}
+
+/// A tensor like the one that a failed layer would have given, so that the layers after it can be checked.
+fn stand_in(graph: &mut Graph, source: &Source) -> Option<ValueId> {
+    let dims = source.description["shape"].as_array()?.iter().map(|dim| dim.as_u64().unwrap_or(1) as usize);
+    let dtype = json::tensor_type(source.description["dtype"].as_str()?)?;
+    Some(graph.add_value(Value::new(dtype, Shape::new(dims).ok()?)))
+}
