@@ -1,0 +1,155 @@
+"""Convolutions and matrix products.
+
+Their types are the activations', then maybe a kind of weights: `int4`, `float16`, `hybrid` (int8 weights
+for float activations), or `bias32` (16x8 with 32-bit accumulators).
+"""
+
+import math
+
+import numpy as np
+
+from ..draw import Quant, Shape, limits
+from ..model import Model, Tensor
+from ..variants import covers
+from .binary import activation
+
+SAME, VALID = 0, 1
+
+
+class Window:
+    """A random window that fits an image."""
+
+    def __init__(self, m: Model, x: Tensor, dilates: bool = True) -> None:
+        image, padding = x.shape[1:3], m.pick(SAME, VALID)
+        odd = (m.between(1, 5), m.between(1, 5))
+        size = m.pick((1, 1), (3, 3), (3, 3), odd, odd, (2, 2) if dilates or m.chance() else image)
+        stride = m.pick((1, 1), (1, 1), (2, 2), (m.between(1, 3), m.between(1, 4)))
+        dilation = (m.between(1, 3), m.between(1, 3)) if dilates and m.chance(0.25) else (1, 1)
+        spans = [(k - 1) * d + 1 for k, d in zip(size, dilation, strict=True)]
+        if spans[0] > image[0] or spans[1] > image[1]:
+            padding = SAME
+        self.size = size
+        self.output = [(image[i] - (spans[i] if padding == VALID else 1)) // stride[i] + 1 for i in (0, 1)]
+        self.options = {"padding": padding, "strideH": stride[0], "strideW": stride[1]}
+        if dilates:
+            self.options |= {"dilationHFactor": dilation[0], "dilationWFactor": dilation[1]}
+
+
+def weights(m: Model, dtype: str, kind: str, shape: Shape, axis: int | None, reach: float = 0) -> Tensor:
+    """Constant weights, with a scale for each slice along `axis` if there is one."""
+    reach = reach or m.log_uniform(0.05, 2)
+    if kind == "float16":
+        half = m.fix(m.tensor("float16", shape, reach))
+        return m.op("DEQUANTIZE", [half], Tensor("float32", shape, reach=reach))
+    if dtype == "uint8" or (dtype == "float32" and kind != "hybrid"):
+        return m.fix(m.tensor(dtype, shape, reach))
+    stored = "int4" if kind == "int4" else "int8"
+    scale, most = reach / limits(stored)[1], limits(stored)[1]
+    quant = Quant(scale)
+    if axis is not None:
+        quant = Quant(tuple(scale * m.log_uniform(0.3, 2) for _ in range(shape[axis])), 0, axis)
+    # The format keeps int8 weights symmetric.
+    return m.fix(Tensor(stored, shape, quant), lambda: np.maximum(m.values(stored, shape), -max(most, 8)))
+
+
+def bias(m: Model, x: Tensor, w: Tensor, kind: str, channels: int) -> Tensor:
+    if not x.quant:
+        return m.fix(m.tensor("float32", (channels,), x.reach * w.reach))
+    scales = np.float32(x.quant.scale) * np.ravel(w.affine.scale).astype("float32")
+    dtype = "int64" if x.dtype == "int16" and kind != "bias32" else "int32"
+    most = limits(x.dtype)[1] * limits(w.dtype)[1]
+    tensor = Tensor(dtype, (channels,), Quant(tuple(scales.tolist())))
+    return m.fix(tensor, lambda: m.integers(-most, most, (channels,)))
+
+
+def sums(m: Model, x: Tensor, w: Tensor, shape: Shape, terms: int) -> Tensor:
+    """A tensor for sums of products."""
+    return m.tensor(x.dtype, shape, x.reach * w.reach * math.sqrt(terms + 1))
+
+
+def channel_count(m: Model) -> int:
+    return m.pick(m.between(1, 9), m.between(1, 9), 8, m.size(17, 40))
+
+
+def conv(m: Model, x: Tensor, kind: str = "", channels: int = 0, window: Window | None = None) -> Tensor:
+    window, depth = window or Window(m, x), x.shape[3]
+    groups = m.pick(*(n for n in range(1, depth + 1) if depth % n == 0)) if kind == "grouped" else 1
+    channels = channels or (groups * m.between(1, 4) if groups > 1 else channel_count(m))
+    w = weights(m, x.dtype, kind, (channels, *window.size, depth // groups), m.pick(0, 0, 0, None))
+    output = sums(m, x, w, (x.shape[0], *window.output, channels), math.prod(w.shape[1:]))
+    inputs = [x, w, bias(m, x, w, kind, channels)]
+    return m.op("CONV_2D", inputs, output, fusedActivationFunction=activation(m), **window.options)
+
+
+def depthwise(
+    m: Model, x: Tensor, kind: str = "", multiplier: int = 0, window: Window | None = None
+) -> Tensor:
+    window, multiplier = (
+        window or Window(m, x),
+        multiplier or m.pick(1, 1, 1, 2, 3, 8 if x.shape[3] < 4 else 1),
+    )
+    channels = x.shape[3] * multiplier
+    w = weights(
+        m, x.dtype, kind, (1, *window.size, channels), 3 if kind == "hybrid" else m.pick(3, 3, 3, None)
+    )
+    output = sums(m, x, w, (x.shape[0], *window.output, channels), math.prod(window.size))
+    options = window.options | {"depthMultiplier": multiplier, "fusedActivationFunction": activation(m)}
+    return m.op("DEPTHWISE_CONV_2D", [x, w, bias(m, x, w, kind, channels)], output, **options)
+
+
+def dense(m: Model, x: Tensor, kind: str = "") -> Tensor:
+    depth, channels, keep = x.shape[-1], m.size(18, 130), m.chance(0.3)
+    w = weights(m, x.dtype, kind, (channels, depth), None if kind == "int4" else m.pick(0, None))
+    rows = x.shape[:-1] if keep else (math.prod(x.shape[:-1]),)
+    return m.op(
+        "FULLY_CONNECTED",
+        [x, w, bias(m, x, w, kind, channels) if m.chance(0.8) else None],
+        sums(m, x, w, (*rows, channels), depth),
+        fusedActivationFunction=activation(m),
+        keepNumDims=keep,
+        asymmetricQuantizeInputs=kind == "hybrid" and m.chance(),
+    )
+
+
+@covers("CONV_2D", "float32_grouped int8_grouped int16_grouped int16_bias32")
+@covers("CONV_2D DEPTHWISE_CONV_2D", "float32 int8 int16 int8_int4", "uint8 float32_hybrid float32_float16")
+def convolution(m: Model, op: str, types: str) -> None:
+    dtype, _, kind = types.partition("_")
+    (conv if op == "CONV_2D" else depthwise)(m, m.input(dtype, m.image()), kind)
+
+
+@covers(
+    "FULLY_CONNECTED", "float32 int8 int16 int8_int4 int16_bias32", "uint8 float32_hybrid float32_float16"
+)
+def fully_connected(m: Model, op: str, types: str) -> None:
+    dtype, _, kind = types.partition("_")
+    rows = m.pick((1,), (1,), (m.size(5, 24),), (2, m.between(1, 3)), (1, 2, 3))
+    dense(m, m.input(dtype, (*rows, m.size(40, 300))), kind)
+
+
+@covers("TRANSPOSE_CONV", "float32 int8 int16", litert="uint8")
+def transpose_conv(m: Model, op: str, dtype: str) -> None:
+    x = m.input(dtype, (m.pick(1, 1, 2), m.size(5, 16), m.size(5, 12), channel_count(m)))
+    size, stride = [m.between(1, 4), m.between(1, 4)], [m.between(1, 3), m.between(1, 3)]
+    padding, channels = m.pick(SAME, VALID), m.size(6, 16)
+    # Any size that the forward convolution would turn into the input's.
+    least = [(x.shape[1 + i] - 1) * stride[i] + (size[i] if padding == VALID else 1) for i in (0, 1)]
+    shape = (x.shape[0], *(least[i] + m.between(0, stride[i] - 1) for i in (0, 1)), channels)
+    w = weights(m, dtype, "", (channels, *size, x.shape[3]), m.pick(0, 0, None))
+    inputs = [m.constant(shape), w, x, *([bias(m, x, w, "", channels)] if m.chance(0.7) else [])]
+    options = {"padding": padding, "strideH": stride[0], "strideW": stride[1]}
+    m.op(op, inputs, sums(m, x, w, shape, 2 * x.shape[3]), fusedActivationFunction=activation(m), **options)
+
+
+@covers("BATCH_MATMUL", "float32 int8 int16", litert="float32_hybrid")
+def batch_matmul(m: Model, op: str, types: str) -> None:
+    dtype, _, kind = types.partition("_")
+    batch = tuple(m.between(1, 3) for _ in range(m.between(0, 2 if m.large else 3)))
+    rows, depth, columns = m.size(6, 40), m.size(12, 40), m.size(6, 40)
+    first, second, adjoint = m.broadcasting(batch), m.broadcasting(batch), (m.chance(0.3), m.chance())
+    a = m.input(dtype, first + ((depth, rows) if adjoint[0] else (rows, depth)))
+    shape = second + ((columns, depth) if adjoint[1] else (depth, columns))
+    b = weights(m, dtype, kind, shape, None) if kind else m.operand(m.tensor(dtype, shape))
+    output = sums(m, a, b, (*np.broadcast_shapes(first, second), rows, columns), depth)
+    asymmetric = bool(kind) and m.chance()
+    m.op(op, [a, b], output, adjX=adjoint[0], adjY=adjoint[1], asymmetricQuantizeInputs=asymmetric)
