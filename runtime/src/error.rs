@@ -35,8 +35,10 @@ pub enum Cause {
         /// The type of the first output.
         output: TensorType,
     },
-    /// A kernel leaves an operator to the next one. Callers never see this.
-    #[doc(hidden)]
+    /// A custom operator lacks an option, or its value is of the wrong type or out of range.
+    #[error("the option `{0}` is missing or invalid")]
+    BadOption(&'static str),
+    /// What a kernel returns to leave an operator to the next one. Loading never fails with this.
     #[error("the kernel does not apply")]
     Declined,
     /// The memory given is too small.
@@ -82,6 +84,12 @@ pub enum Cause {
     /// Inputs and outputs share memory, so setting an input ends the last results.
     #[error("there are no outputs: read them after invoking and before setting an input")]
     NoOutputs,
+    /// See [`Interpreter::ended_early`](crate::Interpreter::ended_early).
+    #[error("there are no outputs yet: a streaming operator ended the invocation to wait for more input")]
+    EndedEarly,
+    /// A loop may be endless.
+    #[error("loops ran more than {0} times in one invocation: if that is right, raise `Config::loop_limit`")]
+    LoopLimit(u32),
 }
 
 struct With(Option<TensorType>);
@@ -113,6 +121,33 @@ pub struct OperatorSite {
     pub index: u32,
     /// Its kind.
     pub code: BuiltinOperator,
+    /// Padded with zeros. It is a copy, so that errors outlive the model.
+    custom_name: [u8; Self::NAME_BYTES],
+}
+
+impl OperatorSite {
+    const NAME_BYTES: usize = 36;
+
+    #[inline(never)]
+    pub(crate) fn new(index: usize, code: BuiltinOperator, name: &str) -> Self {
+        let mut custom_name = [0; Self::NAME_BYTES];
+        custom_name.iter_mut().zip(name.bytes()).for_each(|(kept, byte)| *kept = byte);
+        Self { index: index as u32, code, custom_name }
+    }
+
+    /// The name of a custom operator, up to its 36th byte.
+    pub fn custom_name(&self) -> Option<&str> {
+        let text = self.custom_name.utf8_chunks().next()?.valid();
+        (self.code == BuiltinOperator::Custom).then(|| text.trim_end_matches('\0'))
+    }
+}
+
+impl fmt::Display for OperatorSite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "operator {} ({}", self.index, self.code)?;
+        self.custom_name().map_or(Ok(()), |name| write!(f, " {name}"))?;
+        f.write_str(")")
+    }
 }
 
 /// A tensor of a model.
@@ -154,8 +189,8 @@ impl fmt::Display for Error {
         if self.subgraph != 0 {
             write!(f, "subgraph {}: ", self.subgraph)?;
         }
-        if let Some(OperatorSite { index, code }) = self.operator {
-            write!(f, "operator {index} ({code}): ")?;
+        if let Some(operator) = self.operator {
+            write!(f, "{operator}: ")?;
         }
         if let Some(TensorSite { index, dtype }) = self.tensor {
             write!(f, "tensor {index} ({dtype}): ")?;
@@ -165,6 +200,20 @@ impl fmt::Display for Error {
 }
 
 impl core::error::Error for Error {}
+
+/// Logs the same text as `Display` gives.
+#[cfg(feature = "defmt")]
+macro_rules! format_as_displayed {
+    ($($type:ty),*) => {$(
+        impl defmt::Format for $type {
+            fn format(&self, formatter: defmt::Formatter) {
+                defmt::Display2Format(self).format(formatter);
+            }
+        }
+    )*};
+}
+#[cfg(feature = "defmt")]
+format_as_displayed!(Error, Cause);
 
 /// Fails with [`Cause::Invalid`] unless `holds`.
 pub(crate) fn require(holds: bool, otherwise: &'static str) -> Result<()> {

@@ -4,8 +4,8 @@ use crate::arena::{self, Memory};
 use crate::backend::Backend;
 use crate::error::{ArenaKind, Cause, Error, OperatorSite, Result};
 use crate::kernel::Kernel;
-use crate::piece::Piece;
-use crate::plan::{Entry, PortRecord, Step};
+use crate::piece::{Flow, Piece};
+use crate::plan::{Entry, PortRecord, Region, Step};
 use crate::port::{Input, Key, Output, Port};
 use crate::prepare::{self, Config, Sizes};
 use crate::program::{Program, StepInfo};
@@ -73,6 +73,7 @@ impl<'a> Resident<'a> {
             unset_inputs: 0,
             next_step: 0,
             rows_done: 0,
+            flow: Flow::default(),
         };
         interpreter.forget_inputs();
         Ok(interpreter)
@@ -85,7 +86,7 @@ impl<'a> Resident<'a> {
 pub enum Progress {
     /// Call [`Interpreter::step`] again.
     Running,
-    /// The outputs are ready.
+    /// The invocation is over, and the outputs are ready unless it [`ended_early`](Interpreter::ended_early).
     Done,
 }
 
@@ -112,6 +113,7 @@ pub struct Interpreter<'a> {
     /// An offset in the plan.
     next_step: usize,
     rows_done: usize,
+    flow: Flow,
 }
 
 impl<'a> Interpreter<'a> {
@@ -203,7 +205,16 @@ impl<'a> Interpreter<'a> {
         if self.phase != Phase::Done {
             return Err(Cause::NoOutputs.into());
         }
+        if self.ended_early() && port.record.data.region_index() == Region::Scratch as usize {
+            return Err(Cause::EndedEarly.into());
+        }
         Ok(Output { port, bytes: self.memory.read(port.record.data)? })
+    }
+
+    /// Whether an operator, such as `CIRCULAR_BUFFER`, ended the last invocation to wait for more input.
+    /// Only outputs that are variables can be read then.
+    pub fn ended_early(&self) -> bool {
+        self.phase == Phase::Done && self.next_step > self.entry.end_step as usize
     }
 
     /// Puts the model's state back to how it was before the first invocation.
@@ -253,6 +264,7 @@ impl<'a> Interpreter<'a> {
         }
         self.forget_inputs();
         (self.phase, self.next_step, self.rows_done) = (Phase::Running, self.entry.first_step as usize, 0);
+        self.flow = Flow::default();
         Ok(())
     }
 
@@ -273,23 +285,30 @@ impl<'a> Interpreter<'a> {
             step,
             memory: &mut self.memory,
             window: 0..step.input.len(),
+            flow: &mut self.flow,
         };
         (routine.run)(params, &mut piece)?;
         if rows_done < step.rows as usize {
             self.rows_done = rows_done;
         } else {
             self.rows_done = 0;
-            self.next_step += size_of::<Step>() + routine.params_bytes;
+            self.next_step = match core::mem::take(&mut self.flow.jump) {
+                0 => self.next_step + size_of::<Step>() + routine.params_bytes,
+                target => target as usize,
+            };
         }
         Ok(())
     }
 
     #[cold]
     fn abandon(&mut self, cause: Cause) -> Error {
-        let site = |step: StepInfo| OperatorSite { index: step.operator as u32, code: step.kernel.operator };
-        let operator = self.upcoming().map(site);
+        let mut error = Error::from(cause);
+        if let Some(StepInfo { subgraph, operator, kernel, .. }) = self.upcoming() {
+            error.subgraph = subgraph as u16;
+            error.operator = Some(OperatorSite::new(operator, kernel.operator, kernel.custom_name));
+        }
         self.phase = Phase::Idle;
-        Error { operator, ..cause.into() }
+        error
     }
 }
 

@@ -17,6 +17,9 @@ pub trait Routine: 'static {
     /// What prepare stores in the plan for each step. Its alignment is at most 4.
     type Params: Plain;
 
+    /// Whether the pieces must run first to last, as when state carries over from row to row.
+    const IS_ORDERED: bool = false;
+
     /// The bytes of the input that `rows` of the output depend on, or `None` for all of them.
     ///
     /// With an answer, the planner lets the output overwrite input that later rows do not need.
@@ -24,7 +27,8 @@ pub trait Routine: 'static {
         None
     }
 
-    /// Computes the piece's rows. A step's pieces run first to last or, if `reads` answers, maybe last to first.
+    /// Computes the piece's rows. A step's pieces run first to last or, if `reads` answers and the routine is
+    /// not ordered, maybe last to first.
     fn run(params: &Self::Params, piece: &mut Piece) -> Result<()>;
 }
 
@@ -91,6 +95,8 @@ pub type Lower = fn(&Node, &mut PlanBuilder) -> Result<()>;
 pub struct Kernel {
     pub(crate) name: &'static str,
     pub(crate) operator: BuiltinOperator,
+    /// Empty for a builtin operator.
+    pub(crate) custom_name: &'static str,
     pub(crate) inputs: &'static [Types],
     pub(crate) output: Types,
     pub(crate) lower: Lower,
@@ -105,7 +111,17 @@ impl Kernel {
         lower: Lower,
         routines: &'static [RoutineRef],
     ) -> Self {
-        Self { name, operator, inputs: &[], output: Types::ANY, lower, routines }
+        Self { name, operator, custom_name: "", inputs: &[], output: Types::ANY, lower, routines }
+    }
+
+    /// Like [`Kernel::builtin`], for the custom operator that files call `custom_name`.
+    pub const fn custom(
+        name: &'static str,
+        custom_name: &'static str,
+        lower: Lower,
+        routines: &'static [RoutineRef],
+    ) -> Self {
+        Self { custom_name, ..Self::builtin(name, BuiltinOperator::Custom, lower, routines) }
     }
 
     /// This kernel for only the given types of the leading inputs and of the first output.
@@ -123,6 +139,11 @@ impl Kernel {
         self.operator
     }
 
+    /// What files call its operator, if that is a custom one.
+    pub const fn custom_name(&self) -> Option<&'static str> {
+        if self.custom_name.is_empty() { None } else { Some(self.custom_name) }
+    }
+
     /// The types that it takes for the leading inputs.
     pub const fn input_types(&self) -> &'static [Types] {
         self.inputs
@@ -137,6 +158,11 @@ impl Kernel {
     #[doc(hidden)]
     pub const fn run_only(self) -> Self {
         Self { lower: |_, _| Err(Cause::Declined), inputs: &[], ..self }
+    }
+
+    pub(crate) fn implements(&self, node: &Node) -> bool {
+        self.operator == node.code()
+            && (self.operator != BuiltinOperator::Custom || self.custom_name == node.custom_name())
     }
 
     pub(crate) fn takes_types_of(&self, node: &Node) -> Result<bool> {

@@ -26,7 +26,10 @@ extern crate std;
 
 mod arena;
 mod backend;
+mod control;
+mod custom_options;
 mod error;
+pub mod extend;
 mod fixed_point;
 #[cfg(feature = "alloc")]
 mod heap;
@@ -59,12 +62,9 @@ pub use program::{Program, StepInfo};
 pub use shape::{MAX_RANK, Shape};
 pub use tensor::{Affine, Element, Quantization, TensorInfo, element_bits};
 
-/// What a kernel of your own is made of.
-pub mod extend {
-    pub use crate::arena::Reader;
-    pub use crate::kernel::{Lower, Routine, RoutineRef};
-    pub use crate::piece::{Operands, Piece};
-    pub use crate::plan::Span;
-    pub use crate::prepare::{PlanBuilder, Rows, StepSpec, Value};
-    pub use crate::tensor::Plain;
+/// The contents of the metadata entry called `name`, such as a version to check before an update is accepted.
+///
+/// The model need not be loaded, or even aligned.
+pub fn metadata<'a>(model: &'a [u8], name: &str) -> Result<Option<&'a [u8]>, Error> {
+    Ok(schema::view::Model::read(model)?.find_metadata(name)?)
 }

@@ -2,9 +2,11 @@
 
 use core::ops::Range;
 
+use zerocopy::FromBytes;
+
 use crate::arena::{Memory, Reader};
 use crate::backend::Backend;
-use crate::error::Result;
+use crate::error::{Cause, Result};
 use crate::plan::{Span, Step};
 use crate::tensor::Plain;
 
@@ -23,6 +25,16 @@ pub struct Piece<'p, 'm> {
     pub(crate) memory: &'p mut Memory<'m>,
     /// The bytes of the input that these rows need.
     pub(crate) window: Range<usize>,
+    pub(crate) flow: &'p mut Flow,
+}
+
+/// How routines steer an invocation.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Flow {
+    /// The offset in the plan to go on from once the step is finished, or 0 for the next step.
+    pub jump: u32,
+    /// How often the bodies of loops have run.
+    pub iterations: u32,
 }
 
 /// A piece's memory, as elements.
@@ -40,6 +52,12 @@ pub struct Operands<'a, In, Out> {
 }
 
 impl Piece<'_, '_> {
+    /// Skips the steps after this one, as a strided streaming layer does until it has enough input.
+    /// See [`Interpreter::ended_early`](crate::Interpreter::ended_early).
+    pub fn end_invocation(&mut self) {
+        self.flow.jump = u32::MAX;
+    }
+
     /// Calls `work` with the step's input, output and scratch memory.
     #[inline(always)]
     pub fn open<In: Plain, Out: Plain>(
@@ -74,4 +92,14 @@ impl Piece<'_, '_> {
             extra,
         )
     }
+}
+
+/// The bytes that [`Piece::open_with`] lends, as elements.
+#[inline]
+pub fn elements<T: Plain>(bytes: &mut [u8]) -> Result<&mut [T]> {
+    if bytes.is_empty() {
+        return Ok(&mut []);
+    }
+    <[T]>::mut_from_bytes(bytes)
+        .map_err(|_| Cause::Invalid("an operand does not hold whole, aligned elements"))
 }

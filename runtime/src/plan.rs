@@ -6,6 +6,7 @@ use core::ops::Range;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use crate::error::{Result, refuse};
 use crate::tensor::Affine;
 
 /// Every buffer and table starts at a multiple of this.
@@ -89,6 +90,39 @@ impl Span {
     }
 }
 
+/// An operator of the model: its subgraph in the top bits, and its position there in the rest.
+#[derive(Clone, Copy, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub(crate) struct Site(u32);
+
+impl Site {
+    const OPERATOR_BITS: u32 = 20;
+    /// No operator has this position.
+    const WHOLE: u32 = (1 << Self::OPERATOR_BITS) - 1;
+
+    pub(crate) fn require_fits(subgraph: usize, operators: usize) -> Result<()> {
+        refuse(subgraph >> (u32::BITS - Self::OPERATOR_BITS) != 0, "a model with more than 4,096 subgraphs")?;
+        refuse(operators > Self::WHOLE as usize, "a subgraph with 2^20 operators or more")
+    }
+
+    pub(crate) fn new(subgraph: usize, operator: usize) -> Self {
+        Self((subgraph as u32) << Self::OPERATOR_BITS | operator as u32)
+    }
+
+    /// Stands for a subgraph itself.
+    pub(crate) fn whole(subgraph: usize) -> Self {
+        Self::new(subgraph, Self::WHOLE as usize)
+    }
+
+    pub(crate) fn subgraph(self) -> usize {
+        (self.0 >> Self::OPERATOR_BITS) as usize
+    }
+
+    pub(crate) fn operator(self) -> u32 {
+        self.0 & Self::WHOLE
+    }
+}
+
 plan_data! {
     pub(crate) struct Header {
         pub backend: u16,
@@ -139,8 +173,7 @@ plan_data! {
         pub routine: u8,
         /// Not zero if the pieces run last to first, as they must when the output overlaps the input's end.
         pub backwards: u8,
-        /// The operator's position in its subgraph.
-        pub operator: u32,
+        pub site: Site,
         pub rows: u32,
         pub rows_per_piece: u32,
         pub input: Span,

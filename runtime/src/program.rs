@@ -25,6 +25,8 @@ pub struct Program<'a> {
 /// One step of a program, for profiling and reports.
 #[derive(Clone, Debug)]
 pub struct StepInfo<'a> {
+    /// The subgraph of its operator; 0 is the main one.
+    pub subgraph: usize,
     /// The position of its operator in its subgraph.
     pub operator: usize,
     /// The kernel that runs it.
@@ -105,7 +107,8 @@ impl<'a> Program<'a> {
     pub(crate) fn describe(&self, step: &Step) -> StepInfo<'a> {
         let output = step.output(0..step.rows as usize);
         StepInfo {
-            operator: step.operator as usize,
+            subgraph: step.site.subgraph(),
+            operator: step.site.operator() as usize,
             kernel: &self.kernels[usize::from(step.kernel)],
             output: (output.region_index() == Region::Scratch as usize).then(|| output.range()),
         }

@@ -45,6 +45,7 @@ fn lower_entry(model: Model, signature: Option<Signature>, plan: &mut PlanBuilde
     let records = plan.table::<PortRecord>(inputs.len() + outputs.len() + inner, |_| Ok(()))?;
     let mut ports = Ports { graph, next_record: records.offset() };
 
+    plan.spend(name.len() / 16)?;
     lower::enter(&graph, plan)?;
     ports.add(plan, indices(inputs), input_names, &|plan, input| {
         plan.allocate(input, preserve != Preserve::Outputs)
@@ -107,6 +108,7 @@ impl<'a> Ports<'a> {
     ) -> Result<PortRecord> {
         let (tensor, view) = (self.graph.tensor(index)?, self.graph.tensor_view(index)?);
         let name = self.graph.port_name(index, names)?;
+        plan.spend(1 + (names.len() + name.len()) / 16)?;
         let is_affine =
             tensor.is_quantized() && tensor.quantization.scales.len() == 1 && tensor.data.is_none();
         let affine = if is_affine { tensor.affine()? } else { Affine { scale: 0.0, zero_point: 0 } };

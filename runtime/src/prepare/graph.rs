@@ -2,6 +2,7 @@
 
 use flatling_schema::{BuiltinOperator, I32, Tables, TensorType, UnionMember, view};
 
+use crate::custom_options::CustomOptions;
 use crate::error::{Cause, Error, OperatorSite, Result, TensorSite, refuse, require};
 use crate::kernel::Types;
 use crate::operator::{Inputs, Outputs};
@@ -98,9 +99,9 @@ impl<'a> ModelGraph<'a> {
     pub fn node(&self, index: usize) -> Result<Node<'a>> {
         let view = self.view.operators()?.get(index)?;
         let code = self.model.operator_codes()?.get(view.code_index()? as usize)?;
-        let site = OperatorSite { index: index as u32, code: code.operator()? };
+        let (code, custom_name) = (code.operator()?, code.custom_name()?);
         let (inputs, outputs) = (view.inputs()?, view.outputs()?);
-        Ok(Node { graph: *self, site, custom_name: code.custom_name()?, view, inputs, outputs })
+        Ok(Node { graph: *self, index, code, custom_name, view, inputs, outputs })
     }
 
     /// An error that names the tensor at `index`, as far as that can be read.
@@ -124,7 +125,8 @@ fn quantization(view: view::Quantization) -> Result<Quantization> {
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
     graph: ModelGraph<'a>,
-    site: OperatorSite,
+    index: usize,
+    code: BuiltinOperator,
     custom_name: &'a str,
     view: view::Operator<'a>,
     inputs: &'a [I32],
@@ -139,12 +141,12 @@ impl<'a> Node<'a> {
 
     /// Its position in the subgraph.
     pub fn index(&self) -> usize {
-        self.site.index as usize
+        self.index
     }
 
     /// The kind of operator.
     pub fn code(&self) -> BuiltinOperator {
-        self.site.code
+        self.code
     }
 
     /// The name of a custom operator.
@@ -162,6 +164,17 @@ impl<'a> Node<'a> {
         Ok(self.view.options()?.get()?.unwrap_or_default())
     }
 
+    /// The options of a custom operator, if they are the usual FlexBuffers map.
+    pub fn custom_options(&self) -> Result<CustomOptions<'a>> {
+        CustomOptions::new(self.view.custom_options()?)
+    }
+
+    /// What reading this operator takes from the budget, besides its tensors.
+    pub(super) fn reading_cost(&self) -> usize {
+        let options = self.view.custom_options().map_or(0, <[u8]>::len);
+        4 + (self.inputs.len() + self.custom_name.len() + options) / 16
+    }
+
     /// The tensor index of each input, with -1 for one that is left out.
     pub fn input_indices(&self) -> impl Iterator<Item = i32> + Clone + use<'a> {
         self.inputs.iter().map(|index| index.get())
@@ -175,6 +188,14 @@ impl<'a> Node<'a> {
     /// The number of outputs.
     pub fn output_count(&self) -> usize {
         self.outputs.len()
+    }
+
+    /// Fails unless there are exactly this many inputs and outputs.
+    pub fn require_operands(&self, inputs: usize, outputs: usize) -> Result<()> {
+        require(
+            (self.inputs.len(), self.outputs.len()) == (inputs, outputs),
+            "the number of operands is wrong",
+        )
     }
 
     /// The output at `index`.
@@ -196,7 +217,8 @@ impl<'a> Node<'a> {
 
     /// An error that names this operator and the tensor at `index`.
     pub(crate) fn blame(&self, cause: Cause, index: Option<i32>) -> Error {
-        Error { operator: Some(self.site), ..self.graph.blame(cause, index) }
+        let site = OperatorSite::new(self.index, self.code, self.custom_name);
+        Error { operator: Some(site), ..self.graph.blame(cause, index) }
     }
 }
 

@@ -1,16 +1,24 @@
 //! Prepare: checks a model and turns it into a plan. It runs alike on a device, in a macro and on a host.
 
 mod builder;
+mod call;
 mod entry;
 mod graph;
 mod lower;
 mod placement;
+mod shared;
+mod steps;
+mod tensors;
+mod value;
 mod work;
 
 use builder::Cursors;
-pub use builder::{PlanBuilder, Rows, StepSpec, Value};
+pub use builder::PlanBuilder;
+pub(crate) use call::{Callee, Label, require_alike};
 use flatling_schema::view::Model;
 pub use graph::{ModelGraph, Node};
+pub use steps::{Rows, StepSpec};
+pub use value::Value;
 use work::Work;
 
 use crate::arena::{Arena, aligned};
@@ -55,12 +63,20 @@ pub struct Config<'a> {
     pub mode: Mode,
     /// Which tensors keep their values.
     pub preserve: Preserve,
+    /// How often the bodies of all loops together may run in one invocation. The default is 1,048,576.
+    pub loop_limit: u32,
 }
 
 impl<'a> Config<'a> {
     /// For loading on this machine with the given kernels.
     pub fn new(kernels: &'a [Kernel]) -> Self {
-        Self { kernels, backend: Backend::native(), mode: Mode::Loaded, preserve: Preserve::default() }
+        Self {
+            kernels,
+            backend: Backend::native(),
+            mode: Mode::Loaded,
+            preserve: Preserve::default(),
+            loop_limit: 1 << 20,
+        }
     }
 }
 

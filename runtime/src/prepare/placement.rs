@@ -7,6 +7,9 @@ use crate::error::{Result, refuse};
 use crate::plan::ALIGNMENT;
 use crate::shape::MAX_SIZE;
 
+/// Placing takes time for each pair of buffers that are alive together.
+const MOST_PAIRS: usize = 1 << 26;
+
 /// Places `buffers` and returns the bytes that they span. `lists` has room for two indices a buffer.
 pub(super) fn place(buffers: &mut [Buffer], lists: &mut [u32]) -> Result<usize> {
     link_outlivers(buffers);
@@ -14,9 +17,11 @@ pub(super) fn place(buffers: &mut [Buffer], lists: &mut [u32]) -> Result<usize> 
     order.iter_mut().zip(0..).for_each(|(entry, index)| *entry = index);
     sort_by_key(order, &|index| (-i64::from(buffers[index as usize].size) << 32) + i64::from(index));
 
-    let mut total = 0;
+    let (mut total, mut pairs) = (0, 0);
     for &index in &*order {
-        let count = find_placed_neighbours(buffers, index, neighbours);
+        let (count, seen) = find_placed_neighbours(buffers, index, neighbours);
+        pairs += seen;
+        refuse(pairs > MOST_PAIRS, "a model that keeps this many tensors alive at once")?;
         let neighbours = &mut neighbours[..count];
         sort_by_key(neighbours, &|other| forbidden(buffers, index, other).start);
         let mut offset = 0;
@@ -50,12 +55,14 @@ fn link_outlivers(buffers: &mut [Buffer]) {
     }
 }
 
-/// Lists the placed buffers that are alive at the same time as the one at `index`, and counts them.
-fn find_placed_neighbours(buffers: &[Buffer], index: u32, found: &mut [u32]) -> usize {
+/// Lists the placed buffers that are alive at the same time as the one at `index`. Returns their
+/// number, and how many buffers it looked at.
+fn find_placed_neighbours(buffers: &[Buffer], index: u32, found: &mut [u32]) -> (usize, usize) {
     let Buffer { first_step, last_step, .. } = buffers[index as usize];
-    let mut count = 0;
+    let (mut count, mut seen) = (0, 0);
     let mut other = (buffers.partition_point(|other| other.first_step <= last_step) as u32).wrapping_sub(1);
     while other != NONE {
+        seen += 1;
         let candidate = &buffers[other as usize];
         if candidate.last_step < first_step {
             other = candidate.outliver;
@@ -67,7 +74,7 @@ fn find_placed_neighbours(buffers: &[Buffer], index: u32, found: &mut [u32]) -> 
         }
         other = other.wrapping_sub(1);
     }
-    count
+    (count, seen)
 }
 
 /// The offsets that the buffer at `index` cannot have because of the placed buffer at `other`.

@@ -3,7 +3,7 @@
 use zerocopy::FromBytes;
 
 use crate::error::{ArenaKind, Cause, Result};
-use crate::plan::plan_data;
+use crate::plan::{Site, plan_data};
 
 /// Stands for "none" in a field that holds an index.
 pub(super) const NONE: u32 = u32::MAX;
@@ -34,6 +34,15 @@ plan_data! {
         /// The nearest earlier buffer that dies later, or [`NONE`]. Lets a search skip dead buffers.
         pub outliver: u32,
     }
+
+    /// State that several steps refer to, though no tensor holds it.
+    pub(super) struct Shared {
+        /// The operator that it is known by.
+        pub owner: Site,
+        /// Where it is in the state region, or [`NONE`] until its size is known.
+        pub offset: u32,
+        pub len: u32,
+    }
 }
 
 /// Placement needs two lists of buffer indices.
@@ -41,31 +50,57 @@ const LIST_BYTES_PER_BUFFER: usize = 2 * size_of::<u32>();
 
 pub(super) struct Work<'w> {
     pub slots: &'w mut [Slot],
+    /// Buffers and their lists grow from its start, and shared records from its end.
     rest: &'w mut [u8],
     buffer_count: usize,
+    shared_count: usize,
 }
 
 impl<'w> Work<'w> {
     /// Tables in `memory`, which already holds `buffer_count` buffers.
     pub fn new(memory: &'w mut [u8], tensors: usize, buffer_count: usize) -> Result<Self> {
-        let (slots, rest) =
-            <[Slot]>::mut_from_prefix_with_elems(memory, tensors).map_err(|_| too_small(tensors, 0))?;
-        Ok(Self { slots, rest, buffer_count })
+        let (slots, rest) = <[Slot]>::mut_from_prefix_with_elems(memory, tensors)
+            .map_err(|_| too_small(tensors * size_of::<Slot>()))?;
+        let aligned_len = rest.len() & !3;
+        Ok(Self { slots, rest: &mut rest[..aligned_len], buffer_count, shared_count: 0 })
     }
 
     /// The memory that these tables need.
     pub fn bytes(&self) -> usize {
-        table_bytes(self.slots.len(), self.buffer_count)
+        size_of_val(self.slots)
+            + self.buffer_count * (size_of::<Buffer>() + LIST_BYTES_PER_BUFFER)
+            + self.shared_count * size_of::<Shared>()
+    }
+
+    fn require_room(&self) -> Result<()> {
+        let needed = self.bytes();
+        if needed > size_of_val(self.slots) + self.rest.len() { Err(too_small(needed)) } else { Ok(()) }
     }
 
     pub fn push(&mut self, buffer: Buffer) -> Result<()> {
-        if table_bytes(0, self.buffer_count + 1) > self.rest.len() {
-            return Err(too_small(self.slots.len(), self.buffer_count + 1));
-        }
         self.buffer_count += 1;
+        self.require_room()?;
         let index = self.buffer_count - 1;
         self.buffers()[index] = buffer;
         Ok(())
+    }
+
+    /// Adds a shared record that has no memory yet, and returns its position.
+    pub fn push_shared(&mut self, owner: Site) -> Result<usize> {
+        let index = self.shared_count;
+        self.shared_count += 1;
+        self.require_room()?;
+        *self.shared(index) = Shared { owner, offset: NONE, len: 0 };
+        Ok(index)
+    }
+
+    pub fn shared_count(&self) -> usize {
+        self.shared_count
+    }
+
+    pub fn shared(&mut self, index: usize) -> &mut Shared {
+        let records = <[Shared]>::mut_from_suffix_with_elems(self.rest, index + 1);
+        &mut records.map(|(_, records)| records).unwrap_or_default()[0]
     }
 
     pub fn buffers(&mut self) -> &mut [Buffer] {
@@ -82,10 +117,6 @@ impl<'w> Work<'w> {
     }
 }
 
-fn table_bytes(tensors: usize, buffers: usize) -> usize {
-    tensors * size_of::<Slot>() + buffers * (size_of::<Buffer>() + LIST_BYTES_PER_BUFFER)
-}
-
-fn too_small(tensors: usize, buffers: usize) -> Cause {
-    Cause::ArenaTooSmall { arena: ArenaKind::Scratch, needed: table_bytes(tensors, buffers), exact: false }
+fn too_small(needed: usize) -> Cause {
+    Cause::ArenaTooSmall { arena: ArenaKind::Scratch, needed, exact: false }
 }
