@@ -37,6 +37,11 @@ impl Shape {
         Ok(shape)
     }
 
+    /// The dimensions of `parts`, one after another.
+    pub fn joined(parts: &[&[usize]]) -> Result<Self> {
+        Self::new(parts.iter().copied().flatten().copied())
+    }
+
     /// Appends a dimension.
     pub fn push(&mut self, dim: usize) -> Result<()> {
         refuse(self.len() == MAX_RANK, "a tensor with more than 6 dimensions")?;
@@ -67,6 +72,31 @@ impl Shape {
         let rank = i64::from(self.rank);
         require((-rank..rank).contains(&axis), "an axis is out of range")?;
         Ok(if axis < 0 { axis + rank } else { axis } as usize)
+    }
+
+    /// Like [`Shape::axis`], for a dimension that is yet to be inserted.
+    pub fn new_axis(&self, axis: i64) -> Result<usize> {
+        self.inserted(0, 1)?.axis(axis)
+    }
+
+    /// This shape with `dim` inserted before `axis`, which is at most the rank.
+    pub fn inserted(&self, axis: usize, dim: usize) -> Result<Self> {
+        Self::joined(&[&self[..axis], &[dim], &self[axis..]])
+    }
+
+    /// This shape without dimension `axis`, which it must have.
+    pub fn without(&self, axis: usize) -> Result<Self> {
+        Self::joined(&[&self[..axis], &self[axis + 1..]])
+    }
+
+    /// The number of positions along the axes before `axis`.
+    pub fn outer(&self, axis: usize) -> usize {
+        self.iter().take(axis).product()
+    }
+
+    /// The dimensions as a plan stores them, followed by ones.
+    pub(crate) fn stored(&self) -> [u32; MAX_RANK] {
+        core::array::from_fn(|axis| self.get(axis).map_or(1, |&dim| dim as u32))
     }
 
     /// This shape with dimension `axis` replaced.

@@ -1,6 +1,6 @@
 //! Plain descriptions of tensors, which shape rules and kernels work from.
 
-use flatling_schema::{F32, I32, I64, TensorType};
+use flatling_schema::{F32, I64, TensorType};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::error::{Cause, Result, refuse, require};
@@ -189,14 +189,66 @@ impl<'a> TensorInfo<'a> {
         <[T]>::ref_from_bytes(self.constant()?).map_err(|_| Cause::UnalignedModel)
     }
 
-    /// The elements of a constant of int32 or int64, such as a list of axes.
+    /// The elements of a constant of integers, such as a list of axes.
     pub fn integers(&self) -> Result<impl Iterator<Item = i64> + Clone + use<'a>> {
-        let data = self.constant()?;
-        let (narrow, wide) = match self.dtype {
-            TensorType::Int32 => (<[I32]>::ref_from_bytes(data).unwrap_or_default(), &[][..]),
-            TensorType::Int64 => (&[][..], <[I64]>::ref_from_bytes(data).unwrap_or_default()),
-            _ => return Err(Cause::Invalid("sizes, axes and indices must be int32 or int64")),
-        };
-        Ok(narrow.iter().map(|value| i64::from(value.get())).chain(wide.iter().map(|value| value.get())))
+        Ok(Integers::of(self)?.iter())
+    }
+
+    /// The one element of a constant of integers, such as an axis.
+    pub fn integer(&self) -> Result<i64> {
+        require(self.elements() == 1, "an axis is not a single number")?;
+        Ok(Integers::of(self)?.get(0))
+    }
+}
+
+/// Sizes, axes or indices, in whichever type the model has them.
+#[derive(Clone, Copy, Default)]
+pub struct Integers<'a> {
+    bytes: &'a [u8],
+    width: usize,
+}
+
+impl<'a> Integers<'a> {
+    /// Signed integers of `width` bytes each.
+    pub(crate) fn new(bytes: &'a [u8], width: usize) -> Self {
+        Self { bytes, width }
+    }
+
+    /// The elements of a constant.
+    pub(crate) fn of(tensor: &TensorInfo<'a>) -> Result<Self> {
+        Ok(Self::new(tensor.constant()?, Self::width_of(tensor.dtype)?))
+    }
+
+    pub(crate) fn width_of(dtype: TensorType) -> Result<usize> {
+        match dtype {
+            TensorType::Int16 => Ok(2),
+            TensorType::Int32 => Ok(4),
+            TensorType::Int64 => Ok(8),
+            _ => Err(Cause::Invalid("sizes, axes and indices must be int16, int32 or int64")),
+        }
+    }
+
+    pub(crate) fn len(self) -> usize {
+        self.bytes.len().checked_div(self.width).unwrap_or(0)
+    }
+
+    /// The element at `position`, or 0 if there is none.
+    pub(crate) fn get(self, position: usize) -> i64 {
+        let bytes = self.bytes.get(position * self.width..).unwrap_or_default();
+        match self.width {
+            2 => bytes.first_chunk().map_or(0, |&bytes| i16::from_le_bytes(bytes).into()),
+            4 => bytes.first_chunk().map_or(0, |&bytes| i32::from_le_bytes(bytes).into()),
+            _ => bytes.first_chunk().map_or(0, |&bytes| i64::from_le_bytes(bytes)),
+        }
+    }
+
+    /// The element at `position`, checked as an index into `len` things.
+    pub(crate) fn index(self, position: usize, len: usize) -> Result<usize> {
+        let index = self.get(position);
+        require((0..len as i64).contains(&index), "an index is out of range").map(|()| index as usize)
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = i64> + Clone + use<'a> {
+        (0..self.len()).map(move |position| self.get(position))
     }
 }

@@ -8,7 +8,7 @@ use flatling_schema::TensorType;
 pub use table::Operator;
 pub(crate) use table::checked;
 
-use crate::error::{Cause, Result};
+use crate::error::{Cause, Result, require};
 use crate::shape::Shape;
 use crate::tensor::TensorInfo;
 
@@ -23,6 +23,16 @@ pub trait Inputs {
     /// The input at `index`.
     fn input(&self, index: usize) -> Result<TensorInfo<'_>> {
         self.optional(index)?.ok_or(Cause::Invalid("a required input is missing"))
+    }
+
+    /// The first input, checked to have the type and the shape of all the others.
+    fn alike(&self) -> Result<TensorInfo<'_>> {
+        let first = self.input(0)?;
+        for index in 1..self.count() {
+            let input = self.input(index)?;
+            require((input.dtype, input.shape) == (first.dtype, first.shape), "the inputs differ in type or shape")?;
+        }
+        Ok(first)
     }
 
     /// The shape that the file states for an output. Rules fall back on it when a size is not a constant.

@@ -1,7 +1,7 @@
 //! Functions of two elements, with broadcasting.
 
 use super::prelude::*;
-use super::walk::{Axis, Walk, broadcast_stride, for_each_run};
+use super::walk::{Axis, Walk, for_each_run};
 use crate::backend::Backend;
 
 pub fn shape<O>(_: &O, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
@@ -68,13 +68,7 @@ fn arrange(
 ) -> Result<(BinaryParams, StepSpec)> {
     let operands = [node.input(0)?, node.input(1)?];
     let shape = operands[0].shape.broadcast(&operands[1].shape)?;
-    let mut walk = Walk::default();
-    for (axis, &len) in shape.iter().enumerate() {
-        walk.push_both(
-            len,
-            operands.each_ref().map(|operand| broadcast_stride(&operand.shape, shape.len(), axis)),
-        )?;
-    }
+    let walk = Walk::broadcast(&shape, [&operands[0].shape, &operands[1].shape])?;
     // The output can overwrite the step's input, so that should be the operand that dies here.
     let is_full = |operand: &TensorInfo| operand.elements() == shape.elements();
     let streamed =

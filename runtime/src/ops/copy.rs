@@ -76,8 +76,16 @@ impl Routine for Gather {
     fn run(params: &GatherParams, piece: &mut Piece) -> Result<()> {
         let (rows, size) = (piece.rows.clone(), params.element_bytes as usize);
         piece.open::<u8, u8>(|Operands { input, output, reader, .. }| {
-            for_each_run(reader.get::<Axis>(params.axes)?, rows, |mut run| {
-                run.starts[0] += params.start as isize;
+            gather_rows(input, params.start as usize, reader.get(params.axes)?, rows, size, output);
+            Ok(())
+        })
+    }
+}
+
+/// Fills `output` with the elements, each of `size` bytes, that a walk from `start` visits at `rows`.
+pub fn gather_rows(input: &[u8], start: usize, axes: &[Axis], rows: Range<usize>, size: usize, output: &mut [u8]) {
+            for_each_run(axes, rows, |mut run| {
+                run.starts[0] += start.cast_signed();
                 let output = &mut output[scaled(run.positions.clone(), size)];
                 match (run.strides[0], size) {
                     (1, _) => {
@@ -88,9 +96,6 @@ impl Routine for Gather {
                     _ => copy_elements(input, &run, output, size),
                 }
             });
-            Ok(())
-        })
-    }
 }
 
 /// Inlined, so that a constant `size` turns each copy into a load and a store.

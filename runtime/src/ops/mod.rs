@@ -2,7 +2,13 @@
 
 pub mod activation;
 pub mod add;
+pub mod arrays;
 pub mod binary;
+pub mod elementwise;
+pub mod number;
+pub mod operand;
+pub mod reductions;
+pub mod resize;
 pub mod copy;
 pub mod custom;
 pub mod linear;
@@ -40,7 +46,7 @@ mod prelude {
     pub(crate) use crate::plan::plan_data;
     pub use crate::prepare::{Node, PlanBuilder, Rows, StepSpec, Value};
     pub use crate::shape::{MAX_RANK, Shape};
-    pub use crate::tensor::{Affine, Element, Plain, TensorInfo};
+    pub use crate::tensor::{Affine, Element, Integers, Plain, TensorInfo};
 
     /// The bytes of elements `range`, each of `size` bytes.
     #[inline]

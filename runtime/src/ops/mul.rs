@@ -1,26 +1,8 @@
-//! MUL.
+//! Quantized MUL.
 
 use super::activation::Bounds;
 use super::binary::Function;
 use super::prelude::*;
-
-pub struct MulFloat;
-
-impl Function for MulFloat {
-    type Options = MulOptions;
-    type Params = Bounds;
-    type In = f32;
-    type Out = f32;
-
-    fn prepare(options: &MulOptions, _: [&TensorInfo; 2], output: &TensorInfo) -> Result<Bounds> {
-        Bounds::new::<f32>(options.activation, output)
-    }
-
-    #[inline]
-    fn apply(bounds: &Bounds, left: f32, right: f32) -> f32 {
-        bounds.apply(left * right)
-    }
-}
 
 plan_data! {
     pub struct MulParams {

@@ -1,5 +1,6 @@
 //! Padding with a constant.
 
+use super::operand::store_integer;
 use super::prelude::*;
 
 /// The amounts before and after each axis, from input 1.
@@ -31,20 +32,28 @@ plan_data! {
         outer: [PaddedAxis; MAX_RANK - 1],
         /// The innermost padded axis together with those inside it, in bytes.
         row: PaddedAxis,
-        /// The padding value, repeated.
-        fill: [u8; 8],
+        /// The element to pad with.
+        fill: Span,
     }
 }
 
+/// Pads with input 2, or else with zero.
 pub fn lower(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<()> {
-    let output = node.output(0)?;
-    let zero = i64::from(output.zero_point()?).to_le_bytes();
-    lower_with(zero.get(..output.element_bytes()?).ok_or(Cause::Unsupported("this tensor type"))?, node, plan)
-}
-
-/// Pads with `value`, which is one element of at most 8 bytes.
-pub fn lower_with(value: &[u8], node: &Node, plan: &mut PlanBuilder) -> Result<()> {
     let (input, output) = (node.input(0)?, node.output(0)?);
+    let (size, zero) = (output.element_bytes()?, output.zero_point()?);
+    if output.elements() == 0 {
+        return Ok(());
+    }
+    let fill = match node.optional(2)? {
+        Some(value) => {
+            require(value.dtype == input.dtype && value.elements() == 1, "the value is not one element of the input's type")?;
+            plan.read(&value)?
+        }
+        None => plan.table(size, |bytes| {
+            store_integer(zero.into(), bytes);
+            Ok(())
+        })?,
+    };
     let amounts = amounts(&input.shape, node)?;
     let (source, target) = (plan.value(&input)?, plan.output(&output)?);
     let padded = |axis: usize, unit: usize| {
@@ -59,8 +68,8 @@ pub fn lower_with(value: &[u8], node: &Node, plan: &mut PlanBuilder) -> Result<(
         outer: core::array::from_fn(|depth| {
             row_axis.checked_sub(depth + 1).map_or(unpadded, |axis| padded(axis, 1))
         }),
-        row: padded(row_axis, input.shape.stride(row_axis) * value.len()),
-        fill: core::array::from_fn(|byte| value[byte % value.len()]),
+        row: padded(row_axis, input.shape.stride(row_axis) * size),
+        fill,
     };
     let row_bytes = params.row.output as usize;
     let rows = Rows::new(target.len().checked_div(row_bytes).unwrap_or(0), row_bytes.saturating_mul(8) + 100);
@@ -82,13 +91,12 @@ impl PadParams {
         }
         ((rows_before + rest * inner_rows) as usize, is_inside)
     }
+}
 
-    fn fill(&self, bytes: &mut [u8]) {
-        if self.fill == [self.fill[0]; 8] {
-            bytes.fill(self.fill[0]);
-        } else {
-            bytes.iter_mut().zip(self.fill.iter().cycle()).for_each(|(byte, &fill)| *byte = fill);
-        }
+fn fill(bytes: &mut [u8], element: &[u8]) {
+    match element {
+        [first, rest @ ..] if rest.iter().all(|byte| byte == first) => bytes.fill(*first),
+        _ => bytes.iter_mut().zip(element.iter().cycle()).for_each(|(byte, &fill)| *byte = fill),
     }
 }
 
@@ -105,15 +113,16 @@ impl Routine for Pad {
         let rows = piece.rows.clone();
         let [before, len, row_bytes] =
             [params.row.before, params.row.input, params.row.output].map(|n| n as usize);
-        piece.open::<u8, u8>(|Operands { mut input, output, .. }| {
+        piece.open::<u8, u8>(|Operands { mut input, output, reader, .. }| {
+            let element = reader.get(params.fill)?;
             for (row, output) in rows.zip(output.chunks_exact_mut(row_bytes)) {
                 if params.locate(row).1 {
-                    params.fill(&mut output[..before]);
+                    fill(&mut output[..before], element);
                     output[before..][..len].copy_from_slice(&input[..len]);
-                    params.fill(&mut output[before + len..]);
+                    fill(&mut output[before + len..], element);
                     input = &input[len..];
                 } else {
-                    params.fill(output);
+                    fill(output, element);
                 }
             }
             Ok(())

@@ -76,6 +76,23 @@ impl Pooling for AverageFloat {
     }
 }
 
+/// The root of the mean square.
+pub struct L2;
+
+impl Pooling for L2 {
+    type Element = f32;
+    type Total = f32;
+    const START: f32 = 0.0;
+
+    fn add(total: f32, value: f32) -> f32 {
+        total + value * value
+    }
+
+    fn finish(total: f32, count: usize) -> f32 {
+        libm::sqrtf(total / count as f32)
+    }
+}
+
 plan_data! {
     pub struct PoolParams {
         window: Window,

@@ -8,10 +8,6 @@ pub fn shape(_: &(), inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     outputs(TensorType::Int8, inputs.input(0)?.shape)
 }
 
-pub fn dequantize_shape(_: &(), inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
-    outputs(TensorType::Float32, inputs.input(0)?.shape)
-}
-
 pub struct Quantize<T>(PhantomData<T>);
 
 impl<T: Element> Function for Quantize<T> {

@@ -5,18 +5,18 @@ use super::prelude::*;
 use super::walk::{Axis, Walk, for_each_run};
 
 /// Whether each axis of `input` is listed in input 1.
-fn reduced_axes(input: &Shape, inputs: &dyn Inputs) -> Result<[bool; MAX_RANK]> {
-    let mut reduced = [false; MAX_RANK];
+pub fn listed_axes(input: &Shape, inputs: &dyn Inputs) -> Result<[bool; MAX_RANK]> {
+    let mut listed = [false; MAX_RANK];
     // A scalar has no axis to check against, and reduces to itself.
     for axis in inputs.input(1)?.integers()?.filter(|_| !input.is_empty()) {
-        reduced[input.axis(axis)?] = true;
+        listed[input.axis(axis)?] = true;
     }
-    Ok(reduced)
+    Ok(listed)
 }
 
 pub fn shape(options: &ReduceOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     let input = inputs.input(0)?;
-    let dims = input.shape.iter().zip(reduced_axes(&input.shape, inputs)?);
+    let dims = input.shape.iter().zip(listed_axes(&input.shape, inputs)?);
     let dims =
         dims.filter_map(|(&dim, reduced)| if reduced { options.keep_dims.then_some(1) } else { Some(dim) });
     outputs(input.dtype, Shape::new(dims)?)
@@ -122,7 +122,7 @@ plan_data! {
 pub fn lower<R: Reduction>(_: &ReduceOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
     let (input, output) = (node.input(0)?, node.output(0)?);
     let (mut kept, mut reduced) = (Walk::default(), Walk::default());
-    for (axis, (&len, is_reduced)) in input.shape.iter().zip(reduced_axes(&input.shape, node)?).enumerate() {
+    for (axis, (&len, is_reduced)) in input.shape.iter().zip(listed_axes(&input.shape, node)?).enumerate() {
         if is_reduced { &mut reduced } else { &mut kept }
             .push(len, input.shape.stride(axis).cast_signed())?;
     }

@@ -7,6 +7,8 @@ use super::unary::{self, float_functions};
 float_functions! {
     Relu: |x| clamp(x, 0.0, f32::INFINITY);
     Relu6: |x| clamp(x, 0.0, 6.0);
+    ReluN1To1: |x| clamp(x, -1.0, 1.0);
+    Relu0To1: |x| clamp(x, 0.0, 1.0);
 }
 
 pub fn lower_relu(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<()> {

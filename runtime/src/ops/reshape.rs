@@ -1,5 +1,6 @@
 //! Operators that give the same bytes another shape.
 
+use super::arrays::sized_by;
 use super::copy;
 use super::prelude::*;
 
@@ -21,6 +22,24 @@ fn resolve(dims: impl Iterator<Item = i64> + Clone, elements: usize) -> Result<S
     let known = Shape::from_signed(dims.clone().filter(|&dim| dim != -1))?.elements();
     let missing = elements.checked_div(known).unwrap_or(0) as i64;
     Shape::from_signed(dims.map(|dim| if dim == -1 { missing } else { dim }))
+}
+
+pub fn squeeze_shape(options: &SqueezeOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
+    let input = inputs.input(0)?;
+    let mut dropped = [options.axes.is_empty(); MAX_RANK];
+    for &axis in options.axes.iter() {
+        let axis = input.shape.axis(axis.into())?;
+        require(input.shape[axis] == 1, "a squeezed dimension is not 1")?;
+        dropped[axis] = true;
+    }
+    let kept = input.shape.iter().zip(dropped).filter(|&(&dim, dropped)| !(dropped && dim == 1));
+    outputs(input.dtype, Shape::new(kept.map(|(&dim, _)| dim))?)
+}
+
+pub fn expand_shape(_: &(), inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
+    let input = inputs.input(0)?;
+    require(inputs.input(1)?.elements() == 1, "the axis is not a scalar")?;
+    outputs(input.dtype, sized_by(inputs, 1, |axis| input.shape.inserted(input.shape.new_axis(axis.get(0))?, 1))?)
 }
 
 pub fn lower<O>(_: &O, node: &Node, plan: &mut PlanBuilder) -> Result<()> {

@@ -53,7 +53,7 @@ const DIFFERENCE_BITS: u32 = 5;
 const SUM_BITS: u32 = 12;
 
 plan_data! {
-    /// The exponential of the difference between two int8 values.
+    /// The exponential of the difference between two one-byte values.
     pub struct Exponential {
         to_q5: Multiplier,
         /// Beyond this difference the exponential counts as zero.
@@ -86,7 +86,7 @@ impl Exponential {
     }
 }
 
-pub fn lower_quantized<Out: Element>(
+pub fn lower_quantized<In: Element, Out: Element>(
     options: &SoftmaxOptions,
     node: &Node,
     plan: &mut PlanBuilder,
@@ -100,13 +100,13 @@ pub fn lower_quantized<Out: Element>(
         Ok(())
     })?;
     let (spec, depth) = rows_of_last_axis(node, 100, plan)?;
-    plan.emit::<Quantized<Out>>(QuantizedParams { depth, exponential, table }, spec)
+    plan.emit::<Quantized<In, Out>>(QuantizedParams { depth, exponential, table }, spec)
 }
 
-/// From int8 to int8 or int16.
-pub struct Quantized<Out>(PhantomData<Out>);
+/// From int8 or uint8 to either, or to int16.
+pub struct Quantized<In, Out>(PhantomData<(In, Out)>);
 
-impl<Out: Element> Routine for Quantized<Out> {
+impl<In: Element, Out: Element> Routine for Quantized<In, Out> {
     type Params = QuantizedParams;
 
     fn reads(params: &QuantizedParams, rows: Range<usize>) -> Option<Range<usize>> {
@@ -115,12 +115,12 @@ impl<Out: Element> Routine for Quantized<Out> {
 
     fn run(params: &QuantizedParams, piece: &mut Piece) -> Result<()> {
         let depth = params.depth as usize;
-        piece.open::<i8, Out>(|Operands { input, output, reader, .. }| {
+        piece.open::<In, Out>(|Operands { input, output, reader, .. }| {
             let table = reader.get::<i32>(params.table)?;
             for (input, output) in input.chunks_exact(depth).zip(output.chunks_exact_mut(depth)) {
-                let max = input.iter().copied().fold(i8::MIN, i8::max);
+                let max = input.iter().map(|value| value.to_i32()).fold(i32::MIN, i32::max);
                 let exponentials = input.iter().map(|value| {
-                    let difference = value.abs_diff(max);
+                    let difference = (max - value.to_i32()) as u8;
                     table
                         .get(usize::from(difference))
                         .copied()

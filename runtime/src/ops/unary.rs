@@ -7,6 +7,10 @@ pub fn shape<O>(_: &O, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     outputs(input.dtype, input.shape)
 }
 
+pub fn float_shape(_: &(), inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
+    outputs(TensorType::Float32, inputs.input(0)?.shape)
+}
+
 /// What [`Map`] applies.
 pub trait Function: 'static {
     type Options;
@@ -20,32 +24,40 @@ pub trait Function: 'static {
     fn apply(params: &Self::Params, value: Self::In) -> Self::Out;
 }
 
-/// Declares float functions that have no options.
-macro_rules! float_functions {
-    ($($name:ident: $function:expr;)*) => {$(
+/// Declares functions that have no options.
+macro_rules! functions {
+    ($($name:ident: $input:ty => $output:ty = $function:expr;)*) => {$(
         pub struct $name;
 
-        impl super::unary::Function for $name {
+        impl $crate::ops::unary::Function for $name {
             type Options = ();
             type Params = ();
-            type In = f32;
-            type Out = f32;
+            type In = $input;
+            type Out = $output;
 
             fn prepare(_: &(), _: &TensorInfo, _: &TensorInfo) -> Result<()> {
                 Ok(())
             }
 
             #[inline]
-            fn apply(_: &(), value: f32) -> f32 {
-                const FUNCTION: fn(f32) -> f32 = $function;
+            fn apply(_: &(), value: $input) -> $output {
+                const FUNCTION: fn($input) -> $output = $function;
                 FUNCTION(value)
             }
         }
     )*};
 }
-pub(super) use float_functions;
 
-fn spec(node: &Node, cost: usize, plan: &mut PlanBuilder) -> Result<StepSpec> {
+/// Declares such functions from float32 to float32.
+macro_rules! float_functions {
+    ($($name:ident: $function:expr;)*) => {
+        $crate::ops::unary::functions! { $($name: f32 => f32 = $function;)* }
+    };
+}
+pub(super) use {float_functions, functions};
+
+/// A step with one row for each element.
+pub fn spec(node: &Node, cost: usize, plan: &mut PlanBuilder) -> Result<StepSpec> {
     let input = node.input(0)?;
     let rows = Rows { count: input.elements(), multiple: 16, cost };
     Ok(StepSpec::new(plan.value(&input)?, plan.output(&node.output(0)?)?, rows))

@@ -20,6 +20,15 @@ plan_data! {
 pub struct Walk(heapless::Vec<Axis, MOST_AXES>);
 
 impl Walk {
+    /// A walk over `shape` through two operands that broadcast to it.
+    pub fn broadcast(shape: &Shape, operands: [&Shape; 2]) -> Result<Self> {
+        let mut walk = Self::default();
+        for (axis, &len) in shape.iter().enumerate() {
+            walk.push_both(len, operands.map(|operand| broadcast_stride(operand, shape.len(), axis)))?;
+        }
+        Ok(walk)
+    }
+
     /// Adds an inner axis that moves through two operands.
     pub fn push_both(&mut self, len: usize, strides: [isize; 2]) -> Result<()> {
         if len == 1 {

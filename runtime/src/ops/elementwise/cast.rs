@@ -1,0 +1,84 @@
+//! CAST. One routine serves every pair of types.
+
+use crate::ops::number::widen_half;
+use crate::ops::operand::store_integer;
+use crate::ops::prelude::*;
+use crate::ops::{copy, unary};
+
+pub fn shape(options: &CastOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
+    outputs(options.to, inputs.input(0)?.shape)
+}
+
+plan_data! {
+    pub struct CastParams {
+        types: [u8; 2],
+        bytes: [u8; 2],
+    }
+}
+
+pub fn lower(_: &CastOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+    let (input, output) = (node.input(0)?, node.output(0)?);
+    if input.dtype == output.dtype {
+        return copy::forward(plan.value(&input)?, &output, plan);
+    }
+    let bytes = [input.element_bytes()? as u8, output.element_bytes()? as u8];
+    let spec = unary::spec(node, 40, plan)?;
+    plan.emit::<Cast>(CastParams { types: [input.dtype as u8, output.dtype as u8], bytes }, spec)
+}
+
+#[derive(Clone, Copy)]
+enum Scalar {
+    Integer(i64),
+    Real(f32),
+}
+
+impl Scalar {
+    #[inline]
+    fn load(dtype: TensorType, bytes: &[u8]) -> Self {
+        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | i64::from(byte));
+        match dtype {
+            // A complex number loses its imaginary part.
+            TensorType::Float32 | TensorType::Complex64 => Self::Real(f32::from_bits(bits as u32)),
+            TensorType::Float16 => Self::Real(widen_half(bits as u16)),
+            TensorType::Bool => Self::Integer((bits != 0).into()),
+            TensorType::Int8 => Self::Integer((bits as i8).into()),
+            TensorType::Int16 => Self::Integer((bits as i16).into()),
+            TensorType::Int32 => Self::Integer((bits as i32).into()),
+            _ => Self::Integer(bits),
+        }
+    }
+
+    #[inline]
+    fn bits(self, dtype: TensorType) -> i64 {
+        match (self, dtype) {
+            (Self::Real(real), TensorType::Float32 | TensorType::Complex64) => real.to_bits().into(),
+            (Self::Integer(value), TensorType::Float32 | TensorType::Complex64) => (value as f32).to_bits().into(),
+            (Self::Real(real), TensorType::Bool) => (real != 0.0).into(),
+            (Self::Integer(value), TensorType::Bool) => (value != 0).into(),
+            (Self::Real(real), TensorType::Int32) => (real as i32).into(),
+            (Self::Real(real), _) => real as i64,
+            (Self::Integer(value), _) => value,
+        }
+    }
+}
+
+pub struct Cast;
+
+impl Routine for Cast {
+    type Params = CastParams;
+
+    fn reads(params: &CastParams, rows: Range<usize>) -> Option<Range<usize>> {
+        Some(scaled(rows, params.bytes[0].into()))
+    }
+
+    fn run(params: &CastParams, piece: &mut Piece) -> Result<()> {
+        let [from, to] = params.types.map(|code| TensorType::try_from(i32::from(code)).unwrap_or_default());
+        let [input_bytes, output_bytes] = params.bytes.map(usize::from);
+        piece.open::<u8, u8>(|Operands { input, output, .. }| {
+            for (input, output) in input.chunks_exact(input_bytes).zip(output.chunks_exact_mut(output_bytes)) {
+                store_integer(Scalar::load(from, input).bits(to), output);
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,97 @@
+//! The six comparisons, which share one routine for each type.
+
+use core::cmp::Ordering;
+
+use flatling_schema::BuiltinOperator as Code;
+
+use crate::ops::binary::{self, Function};
+use crate::ops::number::{Bool, Number};
+use crate::ops::prelude::*;
+
+pub fn shape(_: &(), inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
+    binary::shape(&(), inputs, &mut |_, shape| outputs(TensorType::Bool, shape))
+}
+
+plan_data! {
+    /// The result if the left operand is less, equal, greater or not comparable.
+    pub struct Outcomes {
+        results: [Bool; 4],
+    }
+}
+
+impl Outcomes {
+    fn of(code: Code) -> Self {
+        let results = [
+            matches!(code, Code::Less | Code::LessEqual | Code::NotEqual),
+            matches!(code, Code::Equal | Code::LessEqual | Code::GreaterEqual),
+            matches!(code, Code::Greater | Code::GreaterEqual | Code::NotEqual),
+            code == Code::NotEqual,
+        ];
+        Self { results: results.map(Bool::new) }
+    }
+
+    #[inline]
+    fn compare<T: PartialOrd>(&self, left: T, right: T) -> Bool {
+        self.results[left.partial_cmp(&right).map_or(3, |order: Ordering| (order as i8 + 1) as usize)]
+    }
+}
+
+/// Compares elements as they are stored.
+pub struct Stored<T>(PhantomData<T>);
+
+impl<T: Number> Function for Stored<T> {
+    type Options = Code;
+    type Params = Outcomes;
+    type In = T;
+    type Out = Bool;
+
+    fn prepare(code: &Code, _: [&TensorInfo; 2], _: &TensorInfo) -> Result<Outcomes> {
+        Ok(Outcomes::of(*code))
+    }
+
+    #[inline]
+    fn apply(outcomes: &Outcomes, left: T, right: T) -> Bool {
+        outcomes.compare(left, right)
+    }
+}
+
+plan_data! {
+    pub struct ScaledParams {
+        outcomes: Outcomes,
+        zero_points: [i32; 2],
+        scales: [Multiplier; 2],
+    }
+}
+
+/// Compares one-byte values by their real numbers, in steps of 1/256.
+pub struct Scaled<T>(PhantomData<T>);
+
+impl<T: Element> Function for Scaled<T> {
+    type Options = Code;
+    type Params = ScaledParams;
+    type In = T;
+    type Out = Bool;
+
+    fn prepare(code: &Code, inputs: [&TensorInfo; 2], _: &TensorInfo) -> Result<ScaledParams> {
+        let [left, right] = inputs.map(|input| match input.is_quantized() {
+            true => input.affine(),
+            false => Ok(Affine { scale: 1.0, zero_point: 0 }),
+        });
+        let (left, right) = (left?, right?);
+        Ok(ScaledParams {
+            outcomes: Outcomes::of(*code),
+            zero_points: [left.zero_point, right.zero_point],
+            scales: [Multiplier::new(left.scale.into())?, Multiplier::new(right.scale.into())?],
+        })
+    }
+
+    #[inline]
+    fn apply(params: &ScaledParams, left: T, right: T) -> Bool {
+        let real = |side: usize, value: T| params.scales[side].apply((value.to_i32() - params.zero_points[side]) << 8);
+        params.outcomes.compare(real(0, left), real(1, right))
+    }
+}
+
+pub fn lower<F: Function<Options = Code>>(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+    binary::lower::<F>(&node.code(), node, plan)
+}

@@ -1,0 +1,6 @@
+//! Operators that combine the elements along an axis.
+
+pub mod fold;
+pub mod normalize;
+pub mod order;
+pub mod spectrum;
