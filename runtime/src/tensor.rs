@@ -173,6 +173,12 @@ impl<'a> TensorInfo<'a> {
         Ok(Affine { scale, zero_point: zero_point as i32 })
     }
 
+    /// The one scale of a tensor whose zero point must be 0, as that of int16 values must.
+    pub fn symmetric_scale(&self) -> Result<f32> {
+        let Affine { scale, zero_point } = self.affine()?;
+        require(zero_point == 0, "a zero point that must be 0 is not").map(|()| scale)
+    }
+
     /// The value that stands for zero: the zero point, or 0 if the tensor is not quantized.
     pub fn zero_point(&self) -> Result<i32> {
         if self.is_quantized() { Ok(self.affine()?.zero_point) } else { Ok(0) }

@@ -30,7 +30,10 @@ pub trait Inputs {
         let first = self.input(0)?;
         for index in 1..self.count() {
             let input = self.input(index)?;
-            require((input.dtype, input.shape) == (first.dtype, first.shape), "the inputs differ in type or shape")?;
+            require(
+                (input.dtype, input.shape) == (first.dtype, first.shape),
+                "the inputs differ in type or shape",
+            )?;
         }
         Ok(first)
     }

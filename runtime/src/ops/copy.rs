@@ -83,19 +83,24 @@ impl Routine for Gather {
 }
 
 /// Fills `output` with the elements, each of `size` bytes, that a walk from `start` visits at `rows`.
-pub fn gather_rows(input: &[u8], start: usize, axes: &[Axis], rows: Range<usize>, size: usize, output: &mut [u8]) {
-            for_each_run(axes, rows, |mut run| {
-                run.starts[0] += start.cast_signed();
-                let output = &mut output[scaled(run.positions.clone(), size)];
-                match (run.strides[0], size) {
-                    (1, _) => {
-                        output.copy_from_slice(&input[run.starts[0].cast_unsigned() * size..][..output.len()])
-                    }
-                    (_, 1) => copy_elements(input, &run, output, 1),
-                    (_, 4) => copy_elements(input, &run, output, 4),
-                    _ => copy_elements(input, &run, output, size),
-                }
-            });
+pub fn gather_rows(
+    input: &[u8],
+    start: usize,
+    axes: &[Axis],
+    rows: Range<usize>,
+    size: usize,
+    output: &mut [u8],
+) {
+    for_each_run(axes, rows, |mut run| {
+        run.starts[0] += start.cast_signed();
+        let output = &mut output[scaled(run.positions.clone(), size)];
+        match (run.strides[0], size) {
+            (1, _) => output.copy_from_slice(&input[run.starts[0].cast_unsigned() * size..][..output.len()]),
+            (_, 1) => copy_elements(input, &run, output, 1),
+            (_, 4) => copy_elements(input, &run, output, 4),
+            _ => copy_elements(input, &run, output, size),
+        }
+    });
 }
 
 /// Inlined, so that a constant `size` turns each copy into a load and a store.

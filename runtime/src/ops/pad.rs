@@ -46,7 +46,10 @@ pub fn lower(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<()> {
     }
     let fill = match node.optional(2)? {
         Some(value) => {
-            require(value.dtype == input.dtype && value.elements() == 1, "the value is not one element of the input's type")?;
+            require(
+                value.dtype == input.dtype && value.elements() == 1,
+                "the value is not one element of the input's type",
+            )?;
             plan.read(&value)?
         }
         None => plan.table(size, |bytes| {

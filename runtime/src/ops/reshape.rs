@@ -39,7 +39,10 @@ pub fn squeeze_shape(options: &SqueezeOptions, inputs: &dyn Inputs, outputs: Out
 pub fn expand_shape(_: &(), inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     let input = inputs.input(0)?;
     require(inputs.input(1)?.elements() == 1, "the axis is not a scalar")?;
-    outputs(input.dtype, sized_by(inputs, 1, |axis| input.shape.inserted(input.shape.new_axis(axis.get(0))?, 1))?)
+    outputs(
+        input.dtype,
+        sized_by(inputs, 1, |axis| input.shape.inserted(input.shape.new_axis(axis.get(0))?, 1))?,
+    )
 }
 
 pub fn lower<O>(_: &O, node: &Node, plan: &mut PlanBuilder) -> Result<()> {

@@ -6,7 +6,9 @@ use super::prelude::*;
 
 fn resized(inputs: &dyn Inputs) -> Result<Shape> {
     let [batch, height, width, channels] = inputs.input(0)?.shape.dims()?;
-    let shape = sized_by(inputs, 1, |size| Shape::joined(&[&[batch], &Shape::from_signed(size.iter())?, &[channels]]))?;
+    let shape = sized_by(inputs, 1, |size| {
+        Shape::joined(&[&[batch], &Shape::from_signed(size.iter())?, &[channels]])
+    })?;
     let [new_batch, new_height, new_width, new_channels] = shape.dims()?;
     require([new_batch, new_channels] == [batch, channels], "the output does not match the input")?;
     require(![height, width, new_height, new_width].contains(&0), "the image is empty")?;
@@ -30,7 +32,7 @@ plan_data! {
         is_centred: u16,
     }
 
-    struct Image {
+    pub struct Image {
         y: Scaling,
         x: Scaling,
     }
@@ -42,7 +44,8 @@ impl Image {
         refuse(input[1].max(input[2]) >= 1 << 20, "resizing an image with a side of 2^20 or more")?;
         let [y, x] = [1, 2].map(|axis| {
             let (input, output) = (input[axis] as u32, output[axis] as u32);
-            let (from, to) = if aligns_corners && output > 1 { (input - 1, output - 1) } else { (input, output) };
+            let (from, to) =
+                if aligns_corners && output > 1 { (input - 1, output - 1) } else { (input, output) };
             let (ratio, fixed_ratio) = (from as f32 / to as f32, (from * ONE as u32 + to / 2) / to);
             let [aligns_corners, is_centred] = [aligns_corners, is_centred].map(u16::from);
             Scaling { input, output, ratio, fixed_ratio, aligns_corners, is_centred }
@@ -89,7 +92,8 @@ plan_data! {
 }
 
 pub fn lower_nearest(options: &ResizeNearestOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
-    let (input, image) = (node.input(0)?, Image::new(options.align_corners, options.half_pixel_centers, node)?);
+    let (input, image) =
+        (node.input(0)?, Image::new(options.align_corners, options.half_pixel_centers, node)?);
     pick::lower(Nearest { blocks: Blocks::new(&input, input.shape.innermost())?, image }, node, plan)
 }
 
@@ -128,7 +132,8 @@ impl<T: Element> Blend for Float<T> {
 
     fn neighbours(scaling: &Scaling, index: u32) -> ([usize; 2], f32) {
         let position = (index as f32 + scaling.half()) * scaling.ratio - scaling.half();
-        let around = [libm::floorf(position), libm::ceilf(position)].map(|index| scaling.inside(index as i32));
+        let around =
+            [libm::floorf(position), libm::ceilf(position)].map(|index| scaling.inside(index as i32));
         (around, position - around[0] as f32)
     }
 
@@ -152,7 +157,8 @@ impl<T: Element> Blend for Fixed<T> {
         let ratio = i64::from(scaling.fixed_ratio);
         let centre = if scaling.is_centred != 0 { ratio / 2 - i64::from(ONE / 2) } else { 0 };
         // Beyond the border both neighbours are one pixel, so the weight no longer matters.
-        let position = (i64::from(index) * ratio + centre).clamp(0, i64::from(scaling.input - 1) * i64::from(ONE));
+        let position =
+            (i64::from(index) * ratio + centre).clamp(0, i64::from(scaling.input - 1) * i64::from(ONE));
         let position = position as i32;
         ([position / ONE, (position + ONE - 1) / ONE].map(|index| index as usize), position % ONE)
     }
@@ -175,9 +181,16 @@ plan_data! {
     }
 }
 
-pub fn lower_bilinear<B: Blend>(options: &ResizeBilinearOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+pub fn lower_bilinear<B: Blend>(
+    options: &ResizeBilinearOptions,
+    node: &Node,
+    plan: &mut PlanBuilder,
+) -> Result<()> {
     let ResizeBilinearOptions { align_corners, half_pixel_centers } = *options;
-    require(!(align_corners && half_pixel_centers), "align_corners and half_pixel_centers exclude each other")?;
+    require(
+        !(align_corners && half_pixel_centers),
+        "align_corners and half_pixel_centers exclude each other",
+    )?;
     let (input, output) = (node.input(0)?, node.output(0)?);
     let (image, channels) = (Image::new(align_corners, half_pixel_centers, node)?, input.shape.innermost());
     let cost = channels.saturating_mul(30).saturating_add(150);
@@ -191,7 +204,10 @@ pub struct Bilinear<B>(PhantomData<B>);
 impl<B: Blend> Routine for Bilinear<B> {
     type Params = BilinearParams;
 
-    fn reads(BilinearParams { image, channels }: &BilinearParams, rows: Range<usize>) -> Option<Range<usize>> {
+    fn reads(
+        BilinearParams { image, channels }: &BilinearParams,
+        rows: Range<usize>,
+    ) -> Option<Range<usize>> {
         let pixels = image.reads(rows, |y| B::neighbours(&image.y, y).0);
         Some(scaled(pixels, *channels as usize * size_of::<B::Element>()))
     }
@@ -203,8 +219,9 @@ impl<B: Blend> Routine for Bilinear<B> {
                 let (first, y, x) = image.split(pixel);
                 let ((lines, y), (columns, x)) = (B::neighbours(&image.y, y), B::neighbours(&image.x, x));
                 let start = |line, column| ((first + line) * image.x.input as usize + column) * channels;
-                let [[a, b], [c, d]] =
-                    lines.map(|line| columns.map(|column| &input[start(line, column) - input_start..][..channels]));
+                let [[a, b], [c, d]] = lines.map(|line| {
+                    columns.map(|column| &input[start(line, column) - input_start..][..channels])
+                });
                 for (at, output) in output.iter_mut().enumerate() {
                     *output = B::blend([[a[at], b[at]], [c[at], d[at]]], y, x);
                 }

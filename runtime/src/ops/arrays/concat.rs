@@ -65,7 +65,8 @@ fn join(lines: usize, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
         }
     }
     let line = output.bytes()? / lines;
-    let mut params = JoinParams { inputs: Chain::default(), lines: lines as u32, line: line as u32, streamed: [0; 2] };
+    let mut params =
+        JoinParams { inputs: Chain::default(), lines: lines as u32, line: line as u32, streamed: [0; 2] };
     let mut start = line;
     for index in (0..node.count()).rev() {
         let input = node.input(index)?;
@@ -134,7 +135,9 @@ impl Routine for Join {
                     let (start, end) = (stretch.max(bytes.start), (stretch + len).min(bytes.end));
                     if start < end {
                         let target = &mut output[start - bytes.start..end - bytes.start];
-                        target.copy_from_slice(&source[index * len + start - stretch - skipped..][..end - start]);
+                        target.copy_from_slice(
+                            &source[index * len + start - stretch - skipped..][..end - start],
+                        );
                         if let Some(table) = table {
                             target.iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]);
                         }

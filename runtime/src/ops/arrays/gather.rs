@@ -6,7 +6,8 @@ use crate::ops::prelude::*;
 /// The gathered axis, and how many leading axes the input and the indices share.
 fn axes(options: &GatherOptions, input: &Shape, indices: &Shape) -> Result<(usize, usize)> {
     let axis = input.axis(options.axis.into())?;
-    let shared = i64::from(options.batch_dims) + if options.batch_dims < 0 { indices.len() as i64 } else { 0 };
+    let shared =
+        i64::from(options.batch_dims) + if options.batch_dims < 0 { indices.len() as i64 } else { 0 };
     require((0..=axis.min(indices.len()) as i64).contains(&shared), "batch_dims is out of range")?;
     let shared = shared as usize;
     require(input[..shared] == indices[..shared], "the input and the indices differ in their batch")?;
@@ -16,7 +17,10 @@ fn axes(options: &GatherOptions, input: &Shape, indices: &Shape) -> Result<(usiz
 pub fn shape(options: &GatherOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     let (input, indices) = (inputs.input(0)?, inputs.input(1)?.shape);
     let (axis, shared) = axes(options, &input.shape, &indices)?;
-    outputs(input.dtype, Shape::joined(&[&input.shape[..axis], &indices[shared..], &input.shape[axis + 1..]])?)
+    outputs(
+        input.dtype,
+        Shape::joined(&[&input.shape[..axis], &indices[shared..], &input.shape[axis + 1..]])?,
+    )
 }
 
 plan_data! {

@@ -108,7 +108,10 @@ pub fn range_shape(_: &(), inputs: &dyn Inputs, outputs: Outputs) -> Result<()> 
     let mut operands = [None; 3];
     for (index, operand) in operands.iter_mut().enumerate() {
         let input = inputs.input(index)?;
-        require(input.dtype == first.dtype && input.elements() == 1, "the inputs are not scalars of one type")?;
+        require(
+            input.dtype == first.dtype && input.elements() == 1,
+            "the inputs are not scalars of one type",
+        )?;
         *operand = input.data;
     }
     let [Some(start), Some(limit), Some(step)] = operands else {
@@ -204,7 +207,8 @@ impl Routine for OneHot {
     fn run(params: &OneHotParams, piece: &mut Piece) -> Result<()> {
         let (rows, depth, inner) = (piece.rows.clone(), params.depth as usize, params.inner as usize);
         piece.open::<u8, u8>(|Operands { output, reader, .. }| {
-            let (indices, on, off) = (params.indices.open(reader)?, reader.get(params.on)?, reader.get(params.off)?);
+            let (indices, on, off) =
+                (params.indices.open(reader)?, reader.get(params.on)?, reader.get(params.off)?);
             for (row, output) in rows.zip(output.chunks_exact_mut(on.len())) {
                 let index = indices.get(row / inner / depth * inner + row % inner);
                 output.copy_from_slice(if index == (row / inner % depth) as i64 { on } else { off });

@@ -22,7 +22,10 @@ pub fn lower(options: &MirrorPadOptions, node: &Node, plan: &mut PlanBuilder) ->
     let input = node.input(0)?;
     let (amounts, skipped) = (pad::amounts(&input.shape, node)?, options.mode == MirrorMode::Reflect);
     for (&dim, &[before, after]) in input.shape.iter().zip(&amounts) {
-        require(before.max(after) <= dim.saturating_sub(skipped.into()), "the padding exceeds what it mirrors")?;
+        require(
+            before.max(after) <= dim.saturating_sub(skipped.into()),
+            "the padding exceeds what it mirrors",
+        )?;
     }
     let axes = amounts.iter().rposition(|&amount| amount != [0, 0]).map_or(0, |axis| axis + 1);
     let source = Mirror {

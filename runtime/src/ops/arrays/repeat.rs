@@ -10,7 +10,9 @@ fn tiled(inputs: &dyn Inputs) -> Result<Shape> {
     require(inputs.input(1)?.elements() == input.len(), "the multiples are not one for each axis")?;
     let shape = sized_by(inputs, 1, |multiples| {
         require(multiples.iter().all(|times| times >= 0), "a multiple is negative")?;
-        Shape::from_signed(multiples.iter().zip(&*input).map(|(times, &dim)| times.saturating_mul(dim as i64)))
+        Shape::from_signed(
+            multiples.iter().zip(&*input).map(|(times, &dim)| times.saturating_mul(dim as i64)),
+        )
     })?;
     let repeats = shape.iter().zip(&*input).all(|(tiled, &dim)| tiled.is_multiple_of(dim));
     require(repeats && shape.len() == input.len(), "the output is not a multiple of the input")?;
@@ -26,7 +28,8 @@ pub fn lower_tile(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<()> {
     if output.elements() == 0 {
         return Ok(());
     }
-    let axes = (0..input.len()).flat_map(|axis| [(output[axis] / input[axis], 0), (input[axis], input.stride(axis))]);
+    let axes = (0..input.len())
+        .flat_map(|axis| [(output[axis] / input[axis], 0), (input[axis], input.stride(axis))]);
     view(0, &walk(axes)?, node, plan)
 }
 

@@ -28,7 +28,8 @@ plan_data! {
 pub fn lower_sequences(options: &ReverseSequenceOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
     let (input, lengths) = (node.input(0)?, node.input(1)?);
     let shape = input.shape;
-    let (sequence, batch) = (shape.axis(options.sequence_axis.into())?, shape.axis(options.batch_axis.into())?);
+    let (sequence, batch) =
+        (shape.axis(options.sequence_axis.into())?, shape.axis(options.batch_axis.into())?);
     require(sequence != batch, "the sequence axis is also the batch axis")?;
     require(*lengths.shape == [shape[batch]], "the lengths are not one for each sequence")?;
     let inner = sequence.max(batch);

@@ -1,7 +1,5 @@
 //! SLICE and STRIDED_SLICE. The position may be computed at run time, but the size is fixed.
 
-use zerocopy::IntoBytes;
-
 use crate::ops::copy;
 use crate::ops::operand::IntegerOperand;
 use crate::ops::prelude::*;
@@ -99,7 +97,9 @@ impl Notation for Strides {
     const OPERANDS: usize = 3;
 
     fn new(options: &StridedSliceOptions) -> Self {
-        let StridedSliceOptions { begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask, .. } = *options;
+        let StridedSliceOptions {
+            begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask, ..
+        } = *options;
         let end_is_offset = options.end_is_offset.into();
         Self { begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask, end_is_offset }
     }
@@ -107,7 +107,10 @@ impl Notation for Strides {
     fn region(&self, input: &Shape, operands: [Integers; 3]) -> Result<Region> {
         const TOO_MANY: &str = "the slice has more entries than the input has axes";
         let entries = operands[0].len();
-        require(operands.iter().all(|list| list.len() == entries), "the bounds and strides differ in length")?;
+        require(
+            operands.iter().all(|list| list.len() == entries),
+            "the bounds and strides differ in length",
+        )?;
         require(entries < 32, TOO_MANY)?;
         let count = |mask: i32| (0..entries).filter(|&entry| has(mask, entry)).count();
         require(count(self.ellipsis_mask) <= 1, "the slice has more than one ellipsis")?;
@@ -155,14 +158,19 @@ fn fixed_region<N: Notation>(options: &N::Options, inputs: &dyn Inputs) -> Resul
 pub fn shape(_: &(), inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     let shape = match fixed_region::<Sizes>(&(), inputs)? {
         Some(region) => region.shape,
-        None => inputs.input(2)?.integers().and_then(Shape::from_signed).or_else(|_| inputs.declared_output(0))?,
+        None => {
+            inputs.input(2)?.integers().and_then(Shape::from_signed).or_else(|_| inputs.declared_output(0))?
+        }
     };
     outputs(inputs.input(0)?.dtype, shape)
 }
 
 pub fn strided_shape(options: &StridedSliceOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     let region = fixed_region::<Strides>(options, inputs)?;
-    outputs(inputs.input(0)?.dtype, region.map_or_else(|| inputs.declared_output(0), |region| Ok(region.shape))?)
+    outputs(
+        inputs.input(0)?.dtype,
+        region.map_or_else(|| inputs.declared_output(0), |region| Ok(region.shape))?,
+    )
 }
 
 pub fn lower_fixed<N: Notation>(options: &N::Options, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
@@ -210,7 +218,8 @@ impl<N: Notation> Routine for Moving<N> {
         let shape = Shape::new(params.dims.iter().take(params.rank as usize).map(|&dim| dim as usize))?;
         piece.open::<u8, u8>(|Operands { input, output, reader, .. }| {
             let [begins, ends, strides] = params.operands.map(|operand| operand.open(reader));
-            let notation = N::read_from_bytes(reader.get(params.notation)?).unwrap_or_else(|_| N::new_zeroed());
+            let notation =
+                N::read_from_bytes(reader.get(params.notation)?).unwrap_or_else(|_| N::new_zeroed());
             let Region { start, walk, shape } = notation.region(&shape, [begins?, ends?, strides?])?;
             refuse(shape.elements() != params.elements as usize, "a slice whose size changes at run time")?;
             copy::gather_rows(input, start, walk.axes(), rows, params.element_bytes as usize, output);

@@ -58,7 +58,8 @@ impl Cutter for SplitVOptions {
 
 pub fn shape<C: Cutter>(options: &C, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     options.cut(inputs, &mut |input, axis, range| {
-        let shape = if C::DROPS_AXIS { input.shape.without(axis) } else { input.shape.with(axis, range.len()) };
+        let shape =
+            if C::DROPS_AXIS { input.shape.without(axis) } else { input.shape.with(axis, range.len()) };
         outputs(input.dtype, shape?)
     })
 }

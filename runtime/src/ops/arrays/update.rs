@@ -79,8 +79,8 @@ impl Routine for Update {
         piece.open::<u8, u8>(|Operands { input, output, reader, .. }| {
             let (update, starts) = (reader.get::<u8>(params.update)?, params.starts.open(reader)?);
             let last = starts.len().saturating_sub(1);
-            let [start, len] =
-                [params.start(last, starts), params.update_dims[last]].map(|n| (n * params.element_bytes) as usize);
+            let [start, len] = [params.start(last, starts), params.update_dims[last]]
+                .map(|n| (n * params.element_bytes) as usize);
             output.copy_from_slice(input);
             for (row, output) in rows.zip(output.chunks_exact_mut(params.line_bytes as usize)) {
                 if let Some(line) = params.line_on(row, starts) {
@@ -118,7 +118,10 @@ where
     let (tuples, shape) = scattered(node)?;
     let indices = IntegerOperand::new(&node.input(0)?, plan)?;
     let spec = StepSpec::new(plan.value(&node.input(1)?)?, plan.output(&node.output(0)?)?, Rows::WHOLE);
-    plan.emit::<Scatter<T>>(ScatterParams { indices, tuples, block: tuples.block(&shape).max(1) as u32 }, spec)
+    plan.emit::<Scatter<T>>(
+        ScatterParams { indices, tuples, block: tuples.block(&shape).max(1) as u32 },
+        spec,
+    )
 }
 
 /// Adds each block of its input to the block of a zeroed output that a tuple names.
@@ -137,7 +140,10 @@ where
             output.fill(T::ZERO);
             for (row, updates) in input.chunks_exact(block).enumerate() {
                 let totals = &mut output[params.tuples.locate(row, indices)? * block..];
-                totals.iter_mut().zip(updates).for_each(|(total, &update)| *total = Add::apply(*total, update));
+                totals
+                    .iter_mut()
+                    .zip(updates)
+                    .for_each(|(total, &update)| *total = Add::apply(*total, update));
             }
             Ok(())
         })

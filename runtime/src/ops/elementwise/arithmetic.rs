@@ -120,7 +120,11 @@ impl<O: Operation<T>, T: Number> Function for Clamped<O, T> {
 /// The routine of [`lower`].
 pub type Apply<O, T> = Binary<Clamped<O, T>>;
 
-pub fn lower<O: Operation<T>, T: Number>(options: &impl Fused, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+pub fn lower<O: Operation<T>, T: Number>(
+    options: &impl Fused,
+    node: &Node,
+    plan: &mut PlanBuilder,
+) -> Result<()> {
     binary::lower::<Clamped<O, T>>(&options.activation(), node, plan)
 }
 
@@ -149,7 +153,10 @@ mod tests {
 
     #[test]
     fn integer_division_takes_the_extremes() {
-        assert_eq!([floor_divide(-7, 2), floor_divide(7, -2), floor_divide(-7, -2)], [(-4, 1), (-4, -1), (3, -1)]);
+        assert_eq!(
+            [floor_divide(-7, 2), floor_divide(7, -2), floor_divide(-7, -2)],
+            [(-4, 1), (-4, -1), (3, -1)]
+        );
         assert_eq!(floor_divide(i64::MIN, -1), (i64::MIN, 0));
         assert_eq!(<Div as Operation<i32>>::apply(i32::MIN, -1), i32::MIN);
         assert_eq!([power(3, 4), power(-1, i64::MAX), power(2, 1 << 32)], [81, -1, 0]);

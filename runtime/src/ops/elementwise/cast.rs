@@ -52,7 +52,9 @@ impl Scalar {
     fn bits(self, dtype: TensorType) -> i64 {
         match (self, dtype) {
             (Self::Real(real), TensorType::Float32 | TensorType::Complex64) => real.to_bits().into(),
-            (Self::Integer(value), TensorType::Float32 | TensorType::Complex64) => (value as f32).to_bits().into(),
+            (Self::Integer(value), TensorType::Float32 | TensorType::Complex64) => {
+                (value as f32).to_bits().into()
+            }
             (Self::Real(real), TensorType::Bool) => (real != 0.0).into(),
             (Self::Integer(value), TensorType::Bool) => (value != 0).into(),
             (Self::Real(real), TensorType::Int32) => (real as i32).into(),
@@ -75,7 +77,8 @@ impl Routine for Cast {
         let [from, to] = params.types.map(|code| TensorType::try_from(i32::from(code)).unwrap_or_default());
         let [input_bytes, output_bytes] = params.bytes.map(usize::from);
         piece.open::<u8, u8>(|Operands { input, output, .. }| {
-            for (input, output) in input.chunks_exact(input_bytes).zip(output.chunks_exact_mut(output_bytes)) {
+            for (input, output) in input.chunks_exact(input_bytes).zip(output.chunks_exact_mut(output_bytes))
+            {
                 store_integer(Scalar::load(from, input).bits(to), output);
             }
             Ok(())

@@ -87,7 +87,9 @@ impl<T: Element> Function for Scaled<T> {
 
     #[inline]
     fn apply(params: &ScaledParams, left: T, right: T) -> Bool {
-        let real = |side: usize, value: T| params.scales[side].apply((value.to_i32() - params.zero_points[side]) << 8);
+        let real = |side: usize, value: T| {
+            params.scales[side].apply((value.to_i32() - params.zero_points[side]) << 8)
+        };
         params.outcomes.compare(real(0, left), real(1, right))
     }
 }

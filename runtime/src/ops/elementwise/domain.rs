@@ -19,7 +19,10 @@ plan_data! {
 
 /// Makes an invocation fail if an element of `tensor` is outside `domain`.
 pub fn check<T: Integer>(domain: Domain, tensor: &TensorInfo, plan: &mut PlanBuilder) -> Result<()> {
-    let params = CheckParams { zero_point: tensor.zero_point()?, is_divisor: matches!(domain, Domain::NotZero).into() };
+    let params = CheckParams {
+        zero_point: tensor.zero_point()?,
+        is_divisor: matches!(domain, Domain::NotZero).into(),
+    };
     let spec = StepSpec::new(plan.value(tensor)?, Value::EMPTY, Rows::new(tensor.elements(), 6));
     plan.emit::<Check<T>>(params, spec)
 }

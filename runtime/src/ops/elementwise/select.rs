@@ -32,7 +32,8 @@ plan_data! {
 }
 
 pub fn lower<const ALIGNS_FIRST: bool>(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<()> {
-    let ((condition, shape), if_true, if_false) = (shapes(ALIGNS_FIRST, node)?, node.input(1)?, node.input(2)?);
+    let ((condition, shape), if_true, if_false) =
+        (shapes(ALIGNS_FIRST, node)?, node.input(1)?, node.input(2)?);
     let params = SelectParams {
         condition: plan.read(&node.input(0)?)?,
         if_true: plan.read(&if_true)?,
@@ -40,7 +41,11 @@ pub fn lower<const ALIGNS_FIRST: bool>(_: &(), node: &Node, plan: &mut PlanBuild
         input_axes: plan.list(Walk::broadcast(&shape, [&if_false.shape; 2])?.axes())?,
         element_bytes: if_true.element_bytes()? as u32,
     };
-    let spec = StepSpec::new(plan.value(&if_false)?, plan.output(&node.output(0)?)?, Rows::new(shape.elements(), 30));
+    let spec = StepSpec::new(
+        plan.value(&if_false)?,
+        plan.output(&node.output(0)?)?,
+        Rows::new(shape.elements(), 30),
+    );
     plan.emit::<Select>(params, spec)
 }
 
@@ -52,12 +57,16 @@ impl Routine for Select {
     fn run(params: &SelectParams, piece: &mut Piece) -> Result<()> {
         let (rows, size) = (piece.rows.clone(), params.element_bytes as usize);
         piece.open::<u8, u8>(|Operands { input, output, reader, .. }| {
-            let (condition, if_true) = (reader.get::<u8>(params.condition)?, reader.get::<u8>(params.if_true)?);
+            let (condition, if_true) =
+                (reader.get::<u8>(params.condition)?, reader.get::<u8>(params.if_true)?);
             copy::gather_rows(input, 0, reader.get(params.input_axes)?, rows.clone(), size, output);
             for_each_run(reader.get::<Axis>(params.axes)?, rows, |run| {
-                for (index, output) in output[scaled(run.positions.clone(), size)].chunks_exact_mut(size).enumerate() {
+                for (index, output) in
+                    output[scaled(run.positions.clone(), size)].chunks_exact_mut(size).enumerate()
+                {
                     if condition[run.offset(0, index).cast_unsigned()] != 0 {
-                        output.copy_from_slice(&if_true[run.offset(1, index).cast_unsigned() * size..][..size]);
+                        output
+                            .copy_from_slice(&if_true[run.offset(1, index).cast_unsigned() * size..][..size]);
                     }
                 }
             });

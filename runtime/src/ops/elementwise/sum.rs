@@ -64,7 +64,8 @@ impl Summation for Int8 {
 
     fn prepare(input: &TensorInfo, output: &TensorInfo) -> Result<Self> {
         let (input, output) = (input.affine()?, output.affine()?);
-        let multiplier = Multiplier::new(f64::from(input.scale) / f64::from(output.scale) / f64::from(1 << HEADROOM))?;
+        let multiplier =
+            Multiplier::new(f64::from(input.scale) / f64::from(output.scale) / f64::from(1 << HEADROOM))?;
         Ok(Self { input_zero_point: input.zero_point, multiplier, output_zero_point: output.zero_point })
     }
 
@@ -127,14 +128,20 @@ impl<S: Summation> Routine for AddAll<S> {
             for (start, output) in (0..).step_by(LANES).zip(output.chunks_mut(LANES)) {
                 let mut totals = [S::start(summation); LANES];
                 let mut add = |terms: &[S::Element]| {
-                    totals.iter_mut().zip(terms).for_each(|(total, &term)| *total = S::add(summation, *total, term));
+                    totals
+                        .iter_mut()
+                        .zip(terms)
+                        .for_each(|(total, &term)| *total = S::add(summation, *total, term));
                 };
                 add(&input[start..]);
                 params.others.for_each(reader, |data, _| {
                     add(&reader.get(data)?[input_start + start..]);
                     Ok(())
                 })?;
-                output.iter_mut().zip(totals).for_each(|(output, total)| *output = S::finish(summation, total));
+                output
+                    .iter_mut()
+                    .zip(totals)
+                    .for_each(|(output, total)| *output = S::finish(summation, total));
             }
             Ok(())
         })
@@ -152,7 +159,11 @@ plan_data! {
     }
 }
 
-pub fn lower_running<S: Summation>(options: &CumsumOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+pub fn lower_running<S: Summation>(
+    options: &CumsumOptions,
+    node: &Node,
+    plan: &mut PlanBuilder,
+) -> Result<()> {
     let (input, output) = (node.input(0)?, node.output(0)?);
     let axis = input.shape.axis(node.input(1)?.integer()?)?;
     let (len, inner) = (input.shape[axis], input.shape.stride(axis));
@@ -163,7 +174,8 @@ pub fn lower_running<S: Summation>(options: &CumsumOptions, node: &Node, plan: &
         is_exclusive: options.exclusive.into(),
         is_reversed: options.reverse.into(),
     };
-    let rows = Rows::new(input.elements().checked_div(len * inner).unwrap_or(0), (len * inner).saturating_mul(20));
+    let rows =
+        Rows::new(input.elements().checked_div(len * inner).unwrap_or(0), (len * inner).saturating_mul(20));
     let spec = StepSpec::new(plan.value(&input)?, plan.output(&output)?, rows);
     plan.emit::<Running<S>>(params, spec)
 }

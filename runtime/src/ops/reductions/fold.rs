@@ -44,7 +44,10 @@ impl<O: Operation<T> + Neutral, T: Number> Reduction for With<O, T> {
     fn prepare(input: &TensorInfo, output: &TensorInfo, _: usize) -> Result<u32> {
         if input.is_quantized() {
             refuse(!O::PICKS, "quantization of this type")?;
-            require(input.affine() == output.affine(), "the input and the output differ in scale or zero point")?;
+            require(
+                input.affine() == output.affine(),
+                "the input and the output differ in scale or zero point",
+            )?;
         }
         Ok(0)
     }

@@ -11,7 +11,12 @@ pub trait Function: 'static {
     type Element: Plain;
 
     fn prepare(options: &Self::Options, node: &Node, plan: &mut PlanBuilder) -> Result<Self::Params>;
-    fn apply(params: &Self::Params, reader: Reader, input: &[Self::Element], output: &mut [Self::Element]) -> Result<()>;
+    fn apply(
+        params: &Self::Params,
+        reader: Reader,
+        input: &[Self::Element],
+        output: &mut [Self::Element],
+    ) -> Result<()>;
 }
 
 plan_data! {

@@ -56,9 +56,12 @@ fn transform(roots: &[Complex], sample: &dyn Fn(usize) -> Complex, bins: &mut [C
     for half in (0..levels).map(|level| 1 << level) {
         for group in bins.chunks_exact_mut(2 * half) {
             let (even, odd) = group.split_at_mut(half);
-            for ((even, odd), [cos, sin]) in even.iter_mut().zip(odd).zip(roots.iter().step_by(roots.len() / half)) {
+            for ((even, odd), [cos, sin]) in
+                even.iter_mut().zip(odd).zip(roots.iter().step_by(roots.len() / half))
+            {
                 let turned = [odd[0] * cos - odd[1] * sin, odd[0] * sin + odd[1] * cos];
-                (*even, *odd) = ([even[0] + turned[0], even[1] + turned[1]], [even[0] - turned[0], even[1] - turned[1]]);
+                (*even, *odd) =
+                    ([even[0] + turned[0], even[1] + turned[1]], [even[0] - turned[0], even[1] - turned[1]]);
             }
         }
     }
@@ -74,14 +77,16 @@ impl Routine for Fourier {
     }
 
     fn run(params: &FourierParams, piece: &mut Piece) -> Result<()> {
-        let [[lines, columns], [height, width]] = [params.input, params.lengths].map(|pair| pair.map(|n| n as usize));
+        let [[lines, columns], [height, width]] =
+            [params.input, params.lengths].map(|pair| pair.map(|n| n as usize));
         let kept = width / 2 + 1;
         piece.open::<f32, Complex>(|Operands { input, output, scratch, reader, .. }| {
             let (roots, bins) = (reader.get(params.roots)?, zerocopy::transmute_mut!(scratch));
             let (bins, _) = <[f32]>::as_chunks_mut(bins);
             for (image, output) in output.chunks_exact_mut(height * kept).enumerate() {
                 for (y, output) in output.chunks_exact_mut(kept).enumerate() {
-                    let line = if y < lines { &input[(image * lines + y) * columns..][..columns] } else { &[] };
+                    let line =
+                        if y < lines { &input[(image * lines + y) * columns..][..columns] } else { &[] };
                     transform(roots, &|x| [line.get(x).copied().unwrap_or(0.0), 0.0], &mut bins[..width]);
                     output.copy_from_slice(&bins[..kept]);
                 }
