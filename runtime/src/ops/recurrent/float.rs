@@ -61,7 +61,7 @@ impl Weight for f32 {
 
 impl Weight for i8 {
     fn scale(weights: &TensorInfo) -> Result<f32> {
-        super::symmetric_scale(weights)
+        weights.symmetric_scale()
     }
 
     fn scratch_bytes(len: usize) -> usize {

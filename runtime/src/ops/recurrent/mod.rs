@@ -35,10 +35,3 @@ fn take<'a, T: Plain>(memory: &mut &'a mut [u8], len: usize) -> &'a mut [T] {
     (elements, *memory) = <[T]>::mut_from_prefix_with_elems(core::mem::take(memory), len).unwrap_or_default();
     elements
 }
-
-/// The one scale of `weights`, which may have no zero point.
-fn symmetric_scale(weights: &TensorInfo) -> Result<f32> {
-    let Affine { scale, zero_point } = weights.affine()?;
-    refuse(zero_point != 0, "a zero point in the weights")?;
-    Ok(scale)
-}

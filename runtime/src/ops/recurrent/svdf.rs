@@ -4,7 +4,7 @@
 use zerocopy::IntoBytes;
 
 use super::float::{FloatActivation, Weight};
-use super::{dot_rows, state, symmetric_scale, take};
+use super::{dot_rows, state, take};
 use crate::ops::activation::saturate;
 use crate::ops::prelude::*;
 
@@ -203,7 +203,7 @@ impl<S: Element> Numbers for Integer<S> {
         let (input, state, output) =
             (node.input(0)?.affine()?, node.input(STATE)?.affine()?, node.output(0)?.affine()?);
         let multiplier = |from: Affine, weights, to: Affine| {
-            Multiplier::new((from.scale * symmetric_scale(&node.input(weights)?)? / to.scale).into())
+            Multiplier::new((from.scale * node.input(weights)?.symmetric_scale()? / to.scale).into())
         };
         Ok(IntegerParams {
             to_state: multiplier(input, FEATURE_WEIGHTS, state)?,

@@ -1,8 +1,10 @@
 //! UNIDIRECTIONAL_SEQUENCE_LSTM. A row is one time step of one sequence.
 
 mod float;
+mod integer;
 
 pub use float::Float;
+pub use integer::Integer;
 use zerocopy::IntoBytes;
 
 use super::{state, take};
