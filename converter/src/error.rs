@@ -1,5 +1,6 @@
 //! Errors. Each names its cause and, where there is one, the way out.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -46,12 +47,41 @@ pub enum Error {
 }
 
 /// A node that cannot be converted.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Unsupported {
     /// Its name and kind, as the source has them.
     pub node: String,
     /// Why, and what to do instead.
     pub reason: String,
+}
+
+/// Collects the nodes that cannot be converted, so that one error lists them all.
+#[derive(Debug, Default)]
+pub struct Refusals(Vec<Unsupported>);
+
+impl Refusals {
+    /// Notes a node, once however often it is met.
+    pub fn add(&mut self, node: impl Into<String>, reason: impl Into<String>) {
+        self.0.push(Unsupported { node: node.into(), reason: reason.into() });
+    }
+
+    /// The value of `result`, or `None` if it is a refusal, which is noted. Other errors are passed on.
+    pub fn attempt<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(Error::Unsupported(nodes)) => {
+                self.0.extend(nodes);
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
+    }
+
+    /// Fails if any node was noted.
+    pub fn finish(mut self) -> Result<()> {
+        let mut seen = HashSet::new();
+        self.0.retain(|node| seen.insert(node.clone()));
+        if self.0.is_empty() { Ok(()) } else { Err(Error::Unsupported(self.0)) }
+    }
 }
 
 fn list(nodes: &[Unsupported]) -> String {

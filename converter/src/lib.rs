@@ -24,7 +24,7 @@ pub mod report;
 
 use std::path::Path;
 
-pub use error::{Error, Result, Unsupported};
+pub use error::{Error, Refusals, Result, Unsupported};
 pub use files::{read_file, write_atomically};
 use flatling_runtime::{Config, Mode, Plan, kernels};
 pub use import::import;

@@ -112,7 +112,7 @@ impl GraphWriter<'_> {
     }
 
     fn operator(&mut self, node: &Node) -> owned::Operator {
-        let Op::Builtin(operator) = &node.op;
+        let Op::Builtin(operator) = &node.op else { unreachable!("passes lower every other node") };
         owned::Operator {
             code_index: self.file.code_index(operator.code(), version::required(operator, node, self.graph)),
             inputs: node.inputs.iter().map(|input| input.map_or(-1, |value| self.tensor(value))).collect(),

@@ -11,7 +11,7 @@ mod value;
 
 use std::ops::{Index, IndexMut};
 
-pub use build::BatchNorm;
+pub use build::*;
 use bytes::Bytes;
 pub use flatling_runtime::{Operator, Shape, TensorType};
 use node::NodeInputs;

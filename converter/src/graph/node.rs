@@ -4,19 +4,25 @@ use std::fmt;
 
 use flatling_runtime::{Cause, Inputs, Operator, Outputs, TensorInfo};
 
-use super::{Graph, ValueId};
+use super::{Graph, Recurrence, ValueId};
 
 /// What a node does.
 #[derive(Clone, Debug)]
 pub enum Op {
     /// An operator of the file format, which the runtime describes.
     Builtin(Operator),
+    /// A recurrent layer, which a pass lowers.
+    Recurrent(Recurrence),
+    /// The error function, which a pass makes part of a GELU or else approximates.
+    Erf,
 }
 
 impl Op {
     pub(super) fn infer(&self, inputs: &dyn Inputs, outputs: Outputs) -> Result<(), Cause> {
         match self {
             Self::Builtin(operator) => operator.infer(inputs, outputs),
+            Self::Recurrent(recurrence) => recurrence.infer(inputs, outputs),
+            Self::Erf => Operator::Tanh.infer(inputs, outputs),
         }
     }
 }
@@ -31,6 +37,8 @@ impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Builtin(operator) => operator.code().fmt(f),
+            Self::Recurrent(_) => f.write_str("a recurrent layer"),
+            Self::Erf => f.write_str("erf"),
         }
     }
 }
@@ -55,6 +63,7 @@ impl Node {
     pub fn builtin(&self) -> Option<&Operator> {
         match &self.op {
             Op::Builtin(operator) => Some(operator),
+            _ => None,
         }
     }
 

@@ -3,7 +3,7 @@
 mod activation;
 mod affine;
 mod layer;
-mod layout;
+pub(crate) mod layout;
 mod padding;
 mod shapes;
 

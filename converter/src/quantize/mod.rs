@@ -1,9 +1,9 @@
 //! Full-integer quantization: calibrate the float graph, choose scales, then rewrite it.
 
 mod calibrate;
-mod roles;
+pub(crate) mod roles;
 mod scales;
-mod weights;
+pub(crate) mod weights;
 
 use flatling_runtime::Affine;
 use roles::Role;

@@ -6,7 +6,7 @@ use crate::graph::{Graph, Node, Operator, TensorType};
 use crate::{Error, Result, Unsupported};
 
 /// How an operator's scales relate.
-pub(super) enum Role {
+pub(crate) enum Role {
     /// Every tensor has its own scale.
     Free,
     /// Inputs and outputs share one scale, because values are only moved, compared or averaged.
@@ -18,7 +18,7 @@ pub(super) enum Role {
 }
 
 /// Where a layer's operands are.
-pub(super) struct Layout {
+pub(crate) struct Layout {
     pub input: usize,
     pub weights: usize,
     pub bias: usize,
@@ -34,7 +34,7 @@ impl Layout {
 }
 
 /// The role of each node, or an error that lists all those without an int8 form.
-pub(super) fn of_nodes(graph: &Graph) -> Result<Vec<Role>> {
+pub(crate) fn of_nodes(graph: &Graph) -> Result<Vec<Role>> {
     let (mut roles, mut refused) = (Vec::new(), Vec::new());
     for node in graph.nodes() {
         match of_node(graph, node) {
@@ -48,7 +48,7 @@ pub(super) fn of_nodes(graph: &Graph) -> Result<Vec<Role>> {
     if refused.is_empty() { Ok(roles) } else { Err(Error::Unsupported(refused)) }
 }
 
-fn of_node(graph: &Graph, node: &Node) -> Result<Role, &'static str> {
+pub(crate) fn of_node(graph: &Graph, node: &Node) -> Result<Role, &'static str> {
     const NO_INT8_FORM: &str = "it has no int8 form";
     const PROBABILITY: Affine = Affine { scale: 1.0 / 256.0, zero_point: -128 };
     const SIGNED_UNIT: Affine = Affine { scale: 1.0 / 128.0, zero_point: 0 };
