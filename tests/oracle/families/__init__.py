@@ -1,5 +1,16 @@
 """The generators. Importing a family registers its variants."""
 
-from . import arrays, binary, indexing, layers, reductions, unary
+from . import arrays, binary, chains, control, custom, indexing, layers, recurrent, reductions, unary
 
-__all__ = ["arrays", "binary", "indexing", "layers", "reductions", "unary"]
+__all__ = [
+    "arrays",
+    "binary",
+    "chains",
+    "control",
+    "custom",
+    "indexing",
+    "layers",
+    "recurrent",
+    "reductions",
+    "unary",
+]

@@ -19,11 +19,13 @@ SAME, VALID = 0, 1
 class Window:
     """A random window that fits an image."""
 
-    def __init__(self, m: Model, x: Tensor, dilates: bool = True) -> None:
-        image, padding = x.shape[1:3], m.pick(SAME, VALID)
+    def __init__(self, m: Model, x: Tensor, dilates: bool = True, keeps_size: bool = False) -> None:
+        image, padding = x.shape[1:3], SAME if keeps_size else m.pick(SAME, VALID)
         odd = (m.between(1, 5), m.between(1, 5))
         size = m.pick((1, 1), (3, 3), (3, 3), odd, odd, (2, 2) if dilates or m.chance() else image)
         stride = m.pick((1, 1), (1, 1), (2, 2), (m.between(1, 3), m.between(1, 4)))
+        if keeps_size:
+            stride = (1, 1)
         dilation = (m.between(1, 3), m.between(1, 3)) if dilates and m.chance(0.25) else (1, 1)
         spans = [(k - 1) * d + 1 for k, d in zip(size, dilation, strict=True)]
         if spans[0] > image[0] or spans[1] > image[1]:
@@ -35,9 +37,9 @@ class Window:
             self.options |= {"dilationHFactor": dilation[0], "dilationWFactor": dilation[1]}
 
 
-def weights(m: Model, dtype: str, kind: str, shape: Shape, axis: int | None, reach: float = 0) -> Tensor:
-    """Constant weights, with a scale for each slice along `axis` if there is one."""
-    reach = reach or m.log_uniform(0.05, 2)
+def weights(m: Model, x: Tensor, kind: str, shape: Shape, terms: int, axis: int | None = None) -> Tensor:
+    """Constants that keep sums of `terms` products with `x` moderate. Each slice along `axis` has a scale."""
+    dtype, reach = x.dtype, m.log_uniform(1, 10) / x.reach / math.sqrt(terms)
     if kind == "float16":
         half = m.fix(m.tensor("float16", shape, reach))
         return m.op("DEQUANTIZE", [half], Tensor("float32", shape, reach=reach))
@@ -57,7 +59,7 @@ def bias(m: Model, x: Tensor, w: Tensor, kind: str, channels: int) -> Tensor:
         return m.fix(m.tensor("float32", (channels,), x.reach * w.reach))
     scales = np.float32(x.quant.scale) * np.ravel(w.affine.scale).astype("float32")
     dtype = "int64" if x.dtype == "int16" and kind != "bias32" else "int32"
-    most = limits(x.dtype)[1] * limits(w.dtype)[1]
+    most = limits(x.dtype)[1] * min(limits(w.dtype)[1], 255)
     tensor = Tensor(dtype, (channels,), Quant(tuple(scales.tolist())))
     return m.fix(tensor, lambda: m.integers(-most, most, (channels,)))
 
@@ -75,8 +77,9 @@ def conv(m: Model, x: Tensor, kind: str = "", channels: int = 0, window: Window 
     window, depth = window or Window(m, x), x.shape[3]
     groups = m.pick(*(n for n in range(1, depth + 1) if depth % n == 0)) if kind == "grouped" else 1
     channels = channels or (groups * m.between(1, 4) if groups > 1 else channel_count(m))
-    w = weights(m, x.dtype, kind, (channels, *window.size, depth // groups), m.pick(0, 0, 0, None))
-    output = sums(m, x, w, (x.shape[0], *window.output, channels), math.prod(w.shape[1:]))
+    terms = math.prod(window.size) * depth // groups
+    w = weights(m, x, kind, (channels, *window.size, depth // groups), terms, m.pick(0, 0, 0, None))
+    output = sums(m, x, w, (x.shape[0], *window.output, channels), terms)
     inputs = [x, w, bias(m, x, w, kind, channels)]
     return m.op("CONV_2D", inputs, output, fusedActivationFunction=activation(m), **window.options)
 
@@ -89,9 +92,8 @@ def depthwise(
         multiplier or m.pick(1, 1, 1, 2, 3, 8 if x.shape[3] < 4 else 1),
     )
     channels = x.shape[3] * multiplier
-    w = weights(
-        m, x.dtype, kind, (1, *window.size, channels), 3 if kind == "hybrid" else m.pick(3, 3, 3, None)
-    )
+    axis = 3 if kind == "hybrid" else m.pick(3, 3, 3, None)
+    w = weights(m, x, kind, (1, *window.size, channels), math.prod(window.size), axis)
     output = sums(m, x, w, (x.shape[0], *window.output, channels), math.prod(window.size))
     options = window.options | {"depthMultiplier": multiplier, "fusedActivationFunction": activation(m)}
     return m.op("DEPTHWISE_CONV_2D", [x, w, bias(m, x, w, kind, channels)], output, **options)
@@ -99,7 +101,7 @@ def depthwise(
 
 def dense(m: Model, x: Tensor, kind: str = "") -> Tensor:
     depth, channels, keep = x.shape[-1], m.size(18, 130), m.chance(0.3)
-    w = weights(m, x.dtype, kind, (channels, depth), None if kind == "int4" else m.pick(0, None))
+    w = weights(m, x, kind, (channels, depth), depth, None if kind == "int4" else m.pick(0, None))
     rows = x.shape[:-1] if keep else (math.prod(x.shape[:-1]),)
     return m.op(
         "FULLY_CONNECTED",
@@ -135,7 +137,7 @@ def transpose_conv(m: Model, op: str, dtype: str) -> None:
     # Any size that the forward convolution would turn into the input's.
     least = [(x.shape[1 + i] - 1) * stride[i] + (size[i] if padding == VALID else 1) for i in (0, 1)]
     shape = (x.shape[0], *(least[i] + m.between(0, stride[i] - 1) for i in (0, 1)), channels)
-    w = weights(m, dtype, "", (channels, *size, x.shape[3]), m.pick(0, 0, None))
+    w = weights(m, x, "", (channels, *size, x.shape[3]), 2 * x.shape[3], m.pick(0, 0, None))
     inputs = [m.constant(shape), w, x, *([bias(m, x, w, "", channels)] if m.chance(0.7) else [])]
     options = {"padding": padding, "strideH": stride[0], "strideW": stride[1]}
     m.op(op, inputs, sums(m, x, w, shape, 2 * x.shape[3]), fusedActivationFunction=activation(m), **options)
@@ -149,7 +151,7 @@ def batch_matmul(m: Model, op: str, types: str) -> None:
     first, second, adjoint = m.broadcasting(batch), m.broadcasting(batch), (m.chance(0.3), m.chance())
     a = m.input(dtype, first + ((depth, rows) if adjoint[0] else (rows, depth)))
     shape = second + ((columns, depth) if adjoint[1] else (depth, columns))
-    b = weights(m, dtype, kind, shape, None) if kind else m.operand(m.tensor(dtype, shape))
+    b = weights(m, a, kind, shape, depth) if kind else m.operand(m.tensor(dtype, shape))
     output = sums(m, a, b, (*np.broadcast_shapes(first, second), rows, columns), depth)
     asymmetric = bool(kind) and m.chance()
     m.op(op, [a, b], output, adjX=adjoint[0], adjY=adjoint[1], asymmetricQuantizeInputs=asymmetric)
