@@ -67,6 +67,17 @@ impl Multiplier {
         Self::new(f64::from(from) / f64::from(to))
     }
 
+    /// This multiplier times `2^bits`, within the range of shifts.
+    pub fn shifted(self, bits: i32) -> Self {
+        Self { right_shift: (self.right_shift - bits).clamp(-31, 32), ..self }
+    }
+
+    /// The mantissa rounded to 16 bits.
+    #[inline]
+    pub fn short_mantissa(self) -> i32 {
+        (((self.mantissa >> 15) + 1) >> 1).min(i16::MAX.into())
+    }
+
     /// Scales `value`, rounding twice: after the multiplication and after the shift.
     #[inline]
     pub fn apply(self, value: i32) -> i32 {

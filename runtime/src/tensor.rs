@@ -158,12 +158,16 @@ impl<'a> TensorInfo<'a> {
 
     /// The one scale and zero point, checked against the type.
     pub fn affine(&self) -> Result<Affine> {
+        refuse(self.quantization.scales.len() > 1, "per-channel quantization of this tensor")?;
+        self.channel_affine(0)
+    }
+
+    /// The scale and zero point at `channel` along the quantized axis. Channels may share a zero point.
+    pub fn channel_affine(&self, channel: usize) -> Result<Affine> {
         let Quantization { scales, zero_points, .. } = self.quantization;
-        require(!scales.is_empty(), "a quantized tensor has no scale")?;
-        refuse(scales.len() > 1, "per-channel quantization of this tensor")?;
-        let scale = scales[0].get();
+        let scale = scales.get(channel).ok_or(Cause::Invalid("a quantized tensor has no scale"))?.get();
         require(scale.is_finite() && scale > 0.0, "a scale is not a positive number")?;
-        let zero_point = zero_points.first().map_or(0, |zero| zero.get());
+        let zero_point = zero_points.get(channel).or(zero_points.first()).map_or(0, |zero| zero.get());
         let range = match self.dtype {
             TensorType::Int8 => -128..=127,
             TensorType::Uint8 => 0..=255,

@@ -60,6 +60,8 @@ kernels! {
         GATHER_ND: (ANY) -> ANY = gather::lower_nd, [Pick<gather::ByTuples>];
     }
     EmbeddingLookup {
+        EMBEDDING_LOOKUP_HYBRID: (INDEX, WEIGHT_BYTES) -> F32
+            = dequantize::lower_embedding, [dequantize::Embedding, products::int4::Unpack];
         EMBEDDING_LOOKUP: (INDEX, ANY) -> ANY = gather::lower_embedding, [Pick<gather::Along>];
     }
     DynamicUpdateSlice {

@@ -2,11 +2,15 @@
 
 use super::prelude::*;
 use crate::ops::binary::Binary;
+use crate::ops::copy::Contiguous;
 use crate::ops::elementwise::arithmetic::*;
 use crate::ops::elementwise::compare::{Scaled, Stored};
+use crate::ops::elementwise::curves::On;
 use crate::ops::elementwise::domain::Check;
 use crate::ops::elementwise::*;
 use crate::ops::number::{Bool, Long};
+use crate::ops::quantize::Requantize;
+use crate::ops::reductions::fold;
 use crate::ops::unary::{Lookup, Map};
 
 pub(super) mod types {
@@ -15,6 +19,7 @@ pub(super) mod types {
     pub const BOOL: Types = Types::of(&[TensorType::Bool]);
     pub const C64: Types = Types::of(&[TensorType::Complex64]);
     pub const F16: Types = Types::of(&[TensorType::Float16]);
+    pub const WEIGHT_BYTES: Types = Types::of(&[TensorType::Int8, TensorType::Uint8, TensorType::Int4]);
     pub const I16: Types = Types::of(&[TensorType::Int16]);
     pub const I32: Types = Types::of(&[TensorType::Int32]);
     pub const I64: Types = Types::of(&[TensorType::Int64]);
@@ -44,6 +49,10 @@ kernels! {
         SUB_F32: (F32, F32) -> F32 = lower::<Sub, f32>, [Apply<Sub, f32>];
         SUB_I32: (I32, I32) -> I32 = lower_integer::<Sub, i32>, [Apply<Sub, i32>];
         SUB_I64: (I64, I64) -> I64 = lower_integer::<Sub, Long>, [Apply<Sub, Long>];
+        SUB_I8: (I8, I8) -> I8 = binary::lower::<scaled::Difference<i8>>, [Binary<scaled::Difference<i8>>];
+        SUB_U8: (U8, U8) -> U8 = binary::lower::<scaled::Difference<u8>>, [Binary<scaled::Difference<u8>>];
+        SUB_I16: (I16, I16) -> I16
+            = binary::lower::<scaled::Difference<i16>>, [Binary<scaled::Difference<i16>>];
     }
     Mul {
         MUL_I8: (I8, I8) -> I8 = binary::lower::<mul::Mul<i8>>, [Binary<mul::Mul<i8>>];
@@ -57,6 +66,9 @@ kernels! {
         DIV_F32: (F32, F32) -> F32 = lower::<Div, f32>, [Apply<Div, f32>];
         DIV_I32: (I32, I32) -> I32 = lower_integer::<Div, i32>, [Apply<Div, i32>, Check<i32>];
         DIV_I64: (I64, I64) -> I64 = lower_integer::<Div, Long>, [Apply<Div, Long>, Check<Long>];
+        DIV_I8: (I8, I8) -> I8 = binary::lower::<scaled::Quotient<i8>>, [Binary<scaled::Quotient<i8>>];
+        DIV_U8: (U8, U8) -> U8 = binary::lower::<scaled::Quotient<u8>>, [Binary<scaled::Quotient<u8>>];
+        DIV_I16: (I16, I16) -> I16 = binary::lower::<scaled::Quotient<i16>>, [Binary<scaled::Quotient<i16>>];
     }
     FloorDiv {
         FLOOR_DIV_F32: (F32, F32) -> F32 = lower::<FloorDiv, f32>, [Apply<FloorDiv, f32>];
@@ -82,6 +94,10 @@ kernels! {
             = lower_integer::<SquaredDifference, i32>, [Apply<SquaredDifference, i32>];
         SQUARED_DIFFERENCE_I64: (I64, I64) -> I64
             = lower_integer::<SquaredDifference, Long>, [Apply<SquaredDifference, Long>];
+        SQUARED_DIFFERENCE_I8: (I8, I8) -> I8
+            = binary::lower::<scaled::DifferenceSquared<i8>>, [Binary<scaled::DifferenceSquared<i8>>];
+        SQUARED_DIFFERENCE_I16: (I16, I16) -> I16
+            = binary::lower::<scaled::DifferenceSquared<i16>>, [Binary<scaled::DifferenceSquared<i16>>];
     }
     Maximum {
         MAXIMUM_F32: (F32, F32) -> F32 = lower::<Max, f32>, [Apply<Max, f32>];
@@ -101,14 +117,19 @@ kernels! {
     }
     Prelu {
         PRELU_F32: (F32, F32) -> F32 = lower::<Prelu, f32>, [Apply<Prelu, f32>];
+        PRELU_I8: (I8, I8) -> I8 = binary::lower::<scaled::Sloped<i8>>, [Binary<scaled::Sloped<i8>>];
+        PRELU_U8: (U8, U8) -> U8 = binary::lower::<scaled::Sloped<u8>>, [Binary<scaled::Sloped<u8>>];
+        PRELU_I16: (I16, I16) -> I16 = binary::lower::<scaled::Sloped<i16>>, [Binary<scaled::Sloped<i16>>];
+        PRELU_I16_I8: (I16, I8) -> I16
+            = scaled::lower_narrow_slopes, [cast::Cast, Binary<scaled::Sloped<i16>>];
     }
     Atan2 {
         ATAN2_F32: (F32, F32) -> F32 = lower::<Atan2, f32>, [Apply<Atan2, f32>];
     }
     AddN {
-        ADD_N_F32: (F32) -> F32 = sum::lower::<sum::Exact<f32>>, [sum::AddAll<sum::Exact<f32>>];
-        ADD_N_I32: (I32) -> I32 = sum::lower::<sum::Exact<i32>>, [sum::AddAll<sum::Exact<i32>>];
-        ADD_N_I64: (I64) -> I64 = sum::lower::<sum::Exact<Long>>, [sum::AddAll<sum::Exact<Long>>];
+        ADD_N_F32: (F32) -> F32 = sum::lower::<fold::With<Add, f32>>, [sum::AddAll<fold::With<Add, f32>>];
+        ADD_N_I32: (I32) -> I32 = sum::lower::<fold::With<Add, i32>>, [sum::AddAll<fold::With<Add, i32>>];
+        ADD_N_I64: (I64) -> I64 = sum::lower::<fold::With<Add, Long>>, [sum::AddAll<fold::With<Add, Long>>];
         ADD_N_I8: (I8) -> I8 = sum::lower::<sum::Int8>, [sum::AddAll<sum::Int8>];
     }
     LogicalAnd {
@@ -178,42 +199,67 @@ kernels! {
         LOGISTIC_F32: (F32) -> F32 = unary::lower::<sigmoid::Logistic>, [Map<sigmoid::Logistic>];
         LOGISTIC_I16: (I16) -> I16
             = unary::lower::<sigmoid16::Sigmoid<false>>, [Map<sigmoid16::Sigmoid<false>>];
+        LOGISTIC_U8: (U8) -> U8 = sampled::lower_bytes::<sigmoid::Logistic, u8>, [Lookup];
     }
     Tanh {
         TANH_I8: (I8) -> I8 = sigmoid::lower_tanh, [Lookup];
         TANH_F32: (F32) -> F32 = unary::lower::<sigmoid::Tanh>, [Map<sigmoid::Tanh>];
         TANH_I16: (I16) -> I16 = unary::lower::<sigmoid16::Sigmoid<true>>, [Map<sigmoid16::Sigmoid<true>>];
+        TANH_U8: (U8) -> U8 = sampled::lower_bytes::<sigmoid::Tanh, u8>, [Lookup];
     }
     Relu {
-        RELU_I8: (I8) -> I8 = relu::lower_relu, [Lookup];
+        RELU_I8: (I8) -> I8 = relu::lower::<i8>, [Lookup];
+        RELU_U8: (U8) -> U8 = relu::lower::<u8>, [Lookup];
+        RELU_I16: (I16) -> I16 = relu::lower::<i16>, [Map<Requantize<i16, i16>>];
         RELU_F32: (F32) -> F32 = unary::lower::<relu::Relu>, [Map<relu::Relu>];
     }
     Relu6 {
-        RELU6_I8: (I8) -> I8 = relu::lower_relu6, [Lookup];
+        RELU6_I8: (I8) -> I8 = relu::lower::<i8>, [Lookup];
+        RELU6_U8: (U8) -> U8 = relu::lower::<u8>, [Lookup];
+        RELU6_I16: (I16) -> I16 = relu::lower::<i16>, [Map<Requantize<i16, i16>>];
         RELU6_F32: (F32) -> F32 = unary::lower::<relu::Relu6>, [Map<relu::Relu6>];
     }
     ReluN1To1 {
+        RELU_N1_TO_1_I8: (I8) -> I8 = relu::lower::<i8>, [Lookup];
+        RELU_N1_TO_1_U8: (U8) -> U8 = relu::lower::<u8>, [Lookup];
+        RELU_N1_TO_1_I16: (I16) -> I16 = relu::lower::<i16>, [Map<Requantize<i16, i16>>];
         RELU_N1_TO_1_F32: (F32) -> F32 = unary::lower::<relu::ReluN1To1>, [Map<relu::ReluN1To1>];
     }
     Relu0To1 {
+        RELU_0_TO_1_I8: (I8) -> I8 = relu::lower::<i8>, [Lookup];
+        RELU_0_TO_1_U8: (U8) -> U8 = relu::lower::<u8>, [Lookup];
+        RELU_0_TO_1_I16: (I16) -> I16 = relu::lower::<i16>, [Map<Requantize<i16, i16>>];
         RELU_0_TO_1_F32: (F32) -> F32 = unary::lower::<relu::Relu0To1>, [Map<relu::Relu0To1>];
     }
     LeakyRelu {
         LEAKY_RELU_F32: (F32) -> F32 = unary::lower::<math::LeakyRelu>, [Map<math::LeakyRelu>];
+        LEAKY_RELU_I8: (I8) -> I8 = unary::lower_quantized::<On<curves::LeakyRelu, i8>>, [Lookup];
+        LEAKY_RELU_U8: (U8) -> U8 = unary::lower_quantized::<On<curves::LeakyRelu, u8>>, [Lookup];
+        LEAKY_RELU_I16: (I16) -> I16
+            = unary::lower_quantized::<On<curves::LeakyRelu, i16>>, [Map<On<curves::LeakyRelu, i16>>];
     }
     Elu {
         ELU_F32: (F32) -> F32 = unary::lower::<math::Elu>, [Map<math::Elu>];
+        ELU_I8: (I8) -> I8 = sampled::lower_bytes::<sampled::Elu, i8>, [Lookup];
     }
     Gelu {
         GELU_F32: (F32) -> F32 = unary::lower::<math::Gelu>, [Map<math::Gelu>];
+        GELU_I8: (I8) -> I8 = sampled::lower_bytes::<math::Gelu, i8>, [Lookup];
+        GELU_U8: (U8) -> U8 = sampled::lower_bytes::<math::Gelu, u8>, [Lookup];
+        GELU_I16: (I16) -> I16 = sampled::lower_words::<math::Gelu>, [sampled::Interpolate];
     }
     HardSwish {
         HARD_SWISH_F32: (F32) -> F32 = unary::lower::<math::HardSwish>, [Map<math::HardSwish>];
+        HARD_SWISH_I8: (I8) -> I8 = unary::lower_quantized::<On<curves::HardSwish, i8>>, [Lookup];
+        HARD_SWISH_U8: (U8) -> U8 = unary::lower_quantized::<On<curves::HardSwish, u8>>, [Lookup];
     }
     Abs {
         ABS_F32: (F32) -> F32 = unary::lower::<math::Abs>, [Map<math::Abs>];
         ABS_I32: (I32) -> I32 = unary::lower::<math::IntegerAbs<i32>>, [Map<math::IntegerAbs<i32>>];
         ABS_I64: (I64) -> I64 = unary::lower::<math::IntegerAbs<Long>>, [Map<math::IntegerAbs<Long>>];
+        ABS_UNSCALED_I16: (I16) -> I16 = unary::lower::<math::IntegerAbs<i16>>, [Map<math::IntegerAbs<i16>>];
+        ABS_I8: (I8) -> I8 = unary::lower_quantized::<On<curves::Abs, i8>>, [Lookup];
+        ABS_I16: (I16) -> I16 = unary::lower_quantized::<On<curves::Abs, i16>>, [Map<On<curves::Abs, i16>>];
     }
     Neg {
         NEG_F32: (F32) -> F32 = unary::lower::<math::Neg>, [Map<math::Neg>];
@@ -239,15 +285,25 @@ kernels! {
     }
     Sqrt {
         SQRT_F32: (F32) -> F32 = unary::lower::<math::Sqrt>, [Map<math::Sqrt>];
+        SQRT_I8: (I8) -> I8 = curves::lower_root::<sampled::Sqrt<i8>>, [Lookup, Check<i8>];
+        SQRT_I16: (I16) -> I16
+            = curves::lower_root::<sampled::Sqrt<i16>>, [Map<sampled::Sqrt<i16>>, Check<i16>];
     }
     Rsqrt {
         RSQRT_F32: (F32) -> F32 = unary::lower::<math::Rsqrt>, [Map<math::Rsqrt>];
+        RSQRT_I8: (I8) -> I8 = curves::lower_root::<On<curves::Rsqrt, i8>>, [Lookup, Check<i8>];
+        RSQRT_I16: (I16) -> I16
+            = curves::lower_root::<On<curves::Rsqrt, i16>>, [Map<On<curves::Rsqrt, i16>>, Check<i16>];
     }
     Exp {
         EXP_F32: (F32) -> F32 = unary::lower::<math::Exp>, [Map<math::Exp>];
+        EXP_I8: (I8) -> I8 = sampled::lower_bytes::<sampled::Exp, i8>, [Lookup];
+        EXP_I16: (I16) -> I16 = sampled::lower_words::<sampled::Exp>, [sampled::Interpolate];
     }
     Log {
         LOG_F32: (F32) -> F32 = unary::lower::<math::Log>, [Map<math::Log>];
+        LOG_I8: (I8) -> I8 = sampled::lower_bytes::<sampled::Log, i8>, [Lookup];
+        LOG_I16: (I16) -> I16 = sampled::lower_words::<sampled::Log>, [sampled::Interpolate];
     }
     Sin {
         SIN_F32: (F32) -> F32 = unary::lower::<math::Sin>, [Map<math::Sin>];
@@ -263,19 +319,38 @@ kernels! {
         QUANTIZE_F32_U8: (F32) -> U8 = unary::lower::<quantize::Quantize<u8>>, [Map<quantize::Quantize<u8>>];
         QUANTIZE_F32_I16: (F32) -> I16
             = unary::lower::<quantize::Quantize<i16>>, [Map<quantize::Quantize<i16>>];
-        QUANTIZE_I8_I8: (I8) -> I8 = quantize::lower_bytes::<i8, i8>, [Lookup];
-        QUANTIZE_I8_U8: (I8) -> U8 = quantize::lower_bytes::<i8, u8>, [Lookup];
-        QUANTIZE_U8_I8: (U8) -> I8 = quantize::lower_bytes::<u8, i8>, [Lookup];
-        QUANTIZE_U8_U8: (U8) -> U8 = quantize::lower_bytes::<u8, u8>, [Lookup];
+        QUANTIZE_I8_I8: (I8) -> I8 = unary::lower_quantized::<Requantize<i8, i8>>, [Lookup];
+        QUANTIZE_I8_U8: (I8) -> U8 = unary::lower_quantized::<Requantize<i8, u8>>, [Lookup];
+        QUANTIZE_I8_I16: (I8) -> I16
+            = unary::lower_quantized::<Requantize<i8, i16>>, [Map<Requantize<i8, i16>>];
+        QUANTIZE_I8_I32: (I8) -> I32
+            = unary::lower_quantized::<Requantize<i8, i32>>, [Map<Requantize<i8, i32>>];
+        QUANTIZE_U8_I8: (U8) -> I8 = unary::lower_quantized::<Requantize<u8, i8>>, [Lookup];
+        QUANTIZE_U8_U8: (U8) -> U8 = unary::lower_quantized::<Requantize<u8, u8>>, [Lookup];
+        QUANTIZE_U8_I16: (U8) -> I16
+            = unary::lower_quantized::<Requantize<u8, i16>>, [Map<Requantize<u8, i16>>];
+        QUANTIZE_I16_I8: (I16) -> I8
+            = unary::lower_quantized::<Requantize<i16, i8>>, [Map<Requantize<i16, i8>>];
+        QUANTIZE_I16_I16: (I16) -> I16
+            = unary::lower_quantized::<Requantize<i16, i16>>, [Map<Requantize<i16, i16>>];
+        QUANTIZE_I16_I32: (I16) -> I32
+            = unary::lower_quantized::<Requantize<i16, i32>>, [Map<Requantize<i16, i32>>];
+        QUANTIZE_I32_I8: (I32) -> I8
+            = unary::lower_quantized::<Requantize<i32, i8>>, [Map<Requantize<i32, i8>>];
+        QUANTIZE_I32_I16: (I32) -> I16
+            = unary::lower_quantized::<Requantize<i32, i16>>, [Map<Requantize<i32, i16>>];
     }
     Dequantize {
         DEQUANTIZE_I8: (I8) -> F32
-            = unary::lower::<quantize::Dequantize<i8>>, [Map<quantize::Dequantize<i8>>];
+            = dequantize::lower::<dequantize::Dequantize<i8>>, [Map<dequantize::Dequantize<i8>>, Contiguous];
         DEQUANTIZE_U8: (U8) -> F32
-            = unary::lower::<quantize::Dequantize<u8>>, [Map<quantize::Dequantize<u8>>];
+            = dequantize::lower::<dequantize::Dequantize<u8>>, [Map<dequantize::Dequantize<u8>>, Contiguous];
         DEQUANTIZE_I16: (I16) -> F32
-            = unary::lower::<quantize::Dequantize<i16>>, [Map<quantize::Dequantize<i16>>];
-        DEQUANTIZE_F16: (F16) -> F32 = unary::lower::<math::WidenHalf>, [Map<math::WidenHalf>];
+            = dequantize::lower::<dequantize::Dequantize<i16>>, [Map<dequantize::Dequantize<i16>>, Contiguous];
+        DEQUANTIZE_F16: (F16) -> F32
+            = dequantize::lower::<math::WidenHalf>, [Map<math::WidenHalf>, Contiguous];
+        DEQUANTIZE_CHANNELS: (WEIGHT_BYTES) -> F32
+            = dequantize::lower_channels, [dequantize::Channels, products::int4::Unpack];
     }
     Real {
         REAL: (C64) -> F32 = unary::lower::<math::Real>, [Map<math::Real>];

@@ -38,9 +38,9 @@ kernels! {
         MEAN_I64: (I64) -> I64 = reduce::lower::<fold::IntegerMean<Long>>, [Reduce<fold::IntegerMean<Long>>];
     }
     Sum {
-        SUM_I8: (I8) -> I8 = reduce::lower::<fold::Sum<i8>>, [Reduce<fold::Sum<i8>>];
-        SUM_U8: (U8) -> U8 = reduce::lower::<fold::Sum<u8>>, [Reduce<fold::Sum<u8>>];
-        SUM_I16: (I16) -> I16 = reduce::lower::<fold::Sum<i16>>, [Reduce<fold::Sum<i16>>];
+        SUM_I8: (I8) -> I8 = reduce::lower::<reduce::Sum<i8>>, [Reduce<reduce::Sum<i8>>];
+        SUM_U8: (U8) -> U8 = reduce::lower::<reduce::Sum<u8>>, [Reduce<reduce::Sum<u8>>];
+        SUM_I16: (I16) -> I16 = reduce::lower::<reduce::Sum<i16>>, [Reduce<reduce::Sum<i16>>];
         SUM_F32: (F32) -> F32 = fold::lower::<Add, f32>, [Fold<Add, f32>];
         SUM_I32: (I32) -> I32 = fold::lower::<Add, i32>, [Fold<Add, i32>];
         SUM_I64: (I64) -> I64 = fold::lower::<Add, Long>, [Fold<Add, Long>];
@@ -49,6 +49,8 @@ kernels! {
         REDUCE_PROD_F32: (F32) -> F32 = fold::lower::<Mul, f32>, [Fold<Mul, f32>];
         REDUCE_PROD_I32: (I32) -> I32 = fold::lower::<Mul, i32>, [Fold<Mul, i32>];
         REDUCE_PROD_I64: (I64) -> I64 = fold::lower::<Mul, Long>, [Fold<Mul, Long>];
+        REDUCE_PROD_I8: (I8) -> I8 = reduce::lower::<fold::Product<i8>>, [Reduce<fold::Product<i8>>];
+        REDUCE_PROD_I16: (I16) -> I16 = reduce::lower::<fold::Product<i16>>, [Reduce<fold::Product<i16>>];
     }
     ReduceMax {
         REDUCE_MAX_F32: (F32) -> F32 = fold::lower::<Max, f32>, [Fold<Max, f32>];
@@ -99,9 +101,12 @@ kernels! {
         TOPK_V2_I64: (I64) -> ANY = order::lower_top::<Long>, [order::Top<Long>, Pick<Along>];
     }
     Cumsum {
-        CUMSUM_F32: (F32) -> F32 = sum::lower_running::<sum::Exact<f32>>, [sum::Running<sum::Exact<f32>>];
-        CUMSUM_I32: (I32) -> I32 = sum::lower_running::<sum::Exact<i32>>, [sum::Running<sum::Exact<i32>>];
-        CUMSUM_I64: (I64) -> I64 = sum::lower_running::<sum::Exact<Long>>, [sum::Running<sum::Exact<Long>>];
+        CUMSUM_F32: (F32) -> F32
+            = sum::lower_running::<fold::With<Add, f32>>, [sum::Running<fold::With<Add, f32>>];
+        CUMSUM_I32: (I32) -> I32
+            = sum::lower_running::<fold::With<Add, i32>>, [sum::Running<fold::With<Add, i32>>];
+        CUMSUM_I64: (I64) -> I64
+            = sum::lower_running::<fold::With<Add, Long>>, [sum::Running<fold::With<Add, Long>>];
         CUMSUM_I8: (I8) -> I8 = sum::lower_running::<sum::Int8>, [sum::Running<sum::Int8>];
     }
     Rfft2d {
@@ -112,13 +117,23 @@ kernels! {
         SOFTMAX_I8_I16: (I8) -> I16 = softmax::lower_quantized::<i8, i16>, [softmax::Quantized<i8, i16>];
         SOFTMAX_U8: (U8) -> U8 = softmax::lower_quantized::<u8, u8>, [softmax::Quantized<u8, u8>];
         SOFTMAX_F32: (F32) -> F32 = softmax::lower_float, [softmax::Float];
+        SOFTMAX_I16: (I16) -> I16
+            = normalize::lower::<normalize_quantized::WideSoftmax>, [Vectors<normalize_quantized::WideSoftmax>];
     }
     LogSoftmax {
         LOG_SOFTMAX_F32: (F32) -> F32
             = normalize::lower::<normalize::LogSoftmax>, [Vectors<normalize::LogSoftmax>];
+        LOG_SOFTMAX_I8: (I8) -> I8
+            = normalize::lower::<normalize_quantized::LogSoftmax<i8>>, [Vectors<normalize_quantized::LogSoftmax<i8>>];
+        LOG_SOFTMAX_U8: (U8) -> U8
+            = normalize::lower::<normalize_quantized::LogSoftmax<u8>>, [Vectors<normalize_quantized::LogSoftmax<u8>>];
     }
     L2Normalization {
         L2_NORMALIZATION_F32: (F32) -> F32 = normalize::lower::<normalize::L2>, [Vectors<normalize::L2>];
+        L2_NORMALIZATION_I8: (I8) -> I8
+            = normalize::lower::<normalize_quantized::L2<i8>>, [Vectors<normalize_quantized::L2<i8>>];
+        L2_NORMALIZATION_U8: (U8) -> U8
+            = normalize::lower::<normalize_quantized::L2<u8>>, [Vectors<normalize_quantized::L2<u8>>];
     }
     LocalResponseNormalization {
         LOCAL_RESPONSE_NORMALIZATION_F32: (F32) -> F32

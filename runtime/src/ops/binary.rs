@@ -55,14 +55,25 @@ plan_data! {
 }
 
 pub fn lower<F: Function>(options: &F::Options, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+    lower_on::<F>(options, [plan.value(&node.input(0)?)?, plan.value(&node.input(1)?)?], node, plan)
+}
+
+/// Like [`lower`], with `values` in place of the node's inputs.
+pub fn lower_on<F: Function>(
+    options: &F::Options,
+    values: [Value; 2],
+    node: &Node,
+    plan: &mut PlanBuilder,
+) -> Result<()> {
     let function = F::prepare(options, [&node.input(0)?, &node.input(1)?], &node.output(0)?)?;
-    let (params, spec) = arrange(plan.list(&[function])?, F::COST, node, plan)?;
+    let (params, spec) = arrange(plan.list(&[function])?, F::COST, values, node, plan)?;
     plan.emit::<Binary<F>>(params, spec)
 }
 
 fn arrange(
     function: Span,
     cost: usize,
+    values: [Value; 2],
     node: &Node,
     plan: &mut PlanBuilder,
 ) -> Result<(BinaryParams, StepSpec)> {
@@ -76,12 +87,12 @@ fn arrange(
     let params = BinaryParams {
         function,
         axes: plan.list(walk.axes())?,
-        other: plan.read(&operands[1 - streamed])?,
+        other: plan.span(values[1 - streamed]),
         streamed: streamed as u16,
         is_full: is_full(&operands[streamed]).into(),
     };
     let rows = Rows { count: shape.elements(), multiple: 16, cost };
-    Ok((params, StepSpec::new(plan.value(&operands[streamed])?, plan.output(&node.output(0)?)?, rows)))
+    Ok((params, StepSpec::new(values[streamed], plan.output(&node.output(0)?)?, rows)))
 }
 
 /// Applies `F` to each pair of elements.

@@ -2,10 +2,12 @@
 
 pub mod activation;
 pub mod add;
+pub mod approximate;
 pub mod arrays;
 pub mod binary;
 pub mod copy;
 pub mod custom;
+pub mod dequantize;
 pub mod elementwise;
 pub mod linear;
 pub mod mul;

@@ -27,11 +27,11 @@ pub trait Reduction: 'static {
     type Element: Plain;
     type Total: Copy;
     type Params: Plain;
-    const START: Self::Total;
 
     /// `count` elements go into each result.
     fn prepare(input: &TensorInfo, output: &TensorInfo, count: usize) -> Result<Self::Params>;
-    fn add(total: Self::Total, value: Self::Element) -> Self::Total;
+    fn start(params: &Self::Params) -> Self::Total;
+    fn add(params: &Self::Params, total: Self::Total, value: Self::Element) -> Self::Total;
     fn finish(params: &Self::Params, total: Self::Total) -> Self::Element;
 }
 
@@ -41,13 +41,16 @@ impl Reduction for MeanFloat {
     type Element = f32;
     type Total = f32;
     type Params = f32;
-    const START: f32 = 0.0;
 
     fn prepare(_: &TensorInfo, _: &TensorInfo, count: usize) -> Result<f32> {
-        Ok(count as f32)
+        Ok(count.max(1) as f32)
     }
 
-    fn add(total: f32, value: f32) -> f32 {
+    fn start(_: &f32) -> f32 {
+        0.0
+    }
+
+    fn add(_: &f32, total: f32, value: f32) -> f32 {
         total + value
     }
 
@@ -66,7 +69,7 @@ plan_data! {
 }
 
 impl SumParams {
-    pub fn new(input: &TensorInfo, output: &TensorInfo, count: usize) -> Result<Self> {
+    fn new(input: &TensorInfo, output: &TensorInfo, count: usize) -> Result<Self> {
         let (input, output) = (input.affine()?, output.affine()?);
         Ok(Self {
             zero_points: input.zero_point.wrapping_mul(count as i32),
@@ -75,24 +78,29 @@ impl SumParams {
         })
     }
 
-    pub fn finish<T: Element>(&self, total: i32) -> T {
+    fn finish<T: Element>(&self, total: i32) -> T {
         saturate(
             self.multiplier.apply(total.wrapping_sub(self.zero_points)).wrapping_add(self.output_zero_point),
         )
     }
 }
 
-/// The quantized mean.
-pub struct Mean<T>(PhantomData<T>);
+/// The quantized sum, or the mean if it `DIVIDES`.
+pub struct Sum<T, const DIVIDES: bool = false>(PhantomData<T>);
 
-impl<T: Element> Reduction for Mean<T> {
+/// The quantized mean.
+pub type Mean<T> = Sum<T, true>;
+
+impl<T: Element, const DIVIDES: bool> Reduction for Sum<T, DIVIDES> {
     type Element = T;
     type Total = i32;
     type Params = SumParams;
-    const START: i32 = 0;
 
     fn prepare(input: &TensorInfo, output: &TensorInfo, count: usize) -> Result<SumParams> {
         let mut params = SumParams::new(input, output, count)?;
+        if !DIVIDES {
+            return Ok(params);
+        }
         // The division is folded into the multiplier, truncating as the reference does.
         let Multiplier { mantissa, right_shift } = &mut params.multiplier;
         let shift = count.max(1).ilog2().cast_signed().min(31 - *right_shift).max(0);
@@ -101,7 +109,11 @@ impl<T: Element> Reduction for Mean<T> {
         Ok(params)
     }
 
-    fn add(total: i32, value: T) -> i32 {
+    fn start(_: &SumParams) -> i32 {
+        0
+    }
+
+    fn add(_: &SumParams, total: i32, value: T) -> i32 {
         total.wrapping_add(value.to_i32())
     }
 
@@ -178,11 +190,11 @@ fn reduce<R: Reduction, const N: usize>(
     start: isize,
     (axes, count): (&[Axis], usize),
 ) -> [R::Element; N] {
-    let mut totals = [R::START; N];
+    let mut totals = [R::start(params); N];
     for_each_run(axes, 0..count, |run| {
         for index in 0..run.positions.len() {
             let values = &input[(start + run.offset(0, index)).cast_unsigned()..][..N];
-            totals = core::array::from_fn(|lane| R::add(totals[lane], values[lane]));
+            totals = core::array::from_fn(|lane| R::add(params, totals[lane], values[lane]));
         }
     });
     totals.map(|total| R::finish(params, total))

@@ -1,7 +1,10 @@
 //! Rectifiers as operators of their own.
 
-use super::activation::{Bounds, clamp};
+use flatling_schema::BuiltinOperator;
+
+use super::activation::clamp;
 use super::prelude::*;
+use super::quantize::{Requantize, Rescaling};
 use super::unary::{self, float_functions};
 
 float_functions! {
@@ -11,21 +14,24 @@ float_functions! {
     Relu0To1: |x| clamp(x, 0.0, 1.0);
 }
 
-pub fn lower_relu(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<()> {
-    lower_int8(Activation::Relu, node, plan)
-}
-
-pub fn lower_relu6(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<()> {
-    lower_int8(Activation::Relu6, node, plan)
-}
-
-fn lower_int8(activation: Activation, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
-    let bounds = Bounds::new::<i8>(activation, &node.output(0)?)?;
-    let (input, output) = (node.input(0)?.affine()?, node.output(0)?.affine()?);
-    // The reference divides in single precision here.
-    let rescale = Multiplier::new((input.scale / output.scale).into())?;
-    let entry = |value: i8| -> i8 {
-        bounds.narrow(rescale.apply(i32::from(value) - input.zero_point).saturating_add(output.zero_point))
+/// Lowers any of the four for quantized values.
+pub fn lower<T: Element>(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+    let (input, mut output) = (node.input(0)?.affine()?, node.output(0)?.affine()?);
+    let limits = match node.code() {
+        BuiltinOperator::Relu6 => [0.0, 6.0],
+        BuiltinOperator::ReluN1To1 => [-1.0, 1.0],
+        BuiltinOperator::Relu0To1 => [0.0, 1.0],
+        _ => [0.0, f32::INFINITY],
     };
-    unary::lower_as_table(entry, node, plan)
+    // TensorFlow Lite Micro's RELU6 only clamps, whatever the output's scale.
+    if node.code() == BuiltinOperator::Relu6 && T::TYPE != TensorType::Uint8 {
+        output = input;
+    }
+    let rescaling = Rescaling {
+        zero_points: [input.zero_point, output.zero_point],
+        // The reference divides in single precision here.
+        multiplier: Multiplier::new((input.scale / output.scale).into())?,
+        limits: limits.map(|limit| output.quantize::<T>(limit).to_i32()),
+    };
+    unary::lower_prepared::<Requantize<T, T>>(rescaling, node, plan)
 }

@@ -55,9 +55,9 @@ const SUM_BITS: u32 = 12;
 plan_data! {
     /// The exponential of the difference between two one-byte values.
     pub struct Exponential {
-        to_q5: Multiplier,
+        pub to_q5: Multiplier,
         /// Beyond this difference the exponential counts as zero.
-        radius: i32,
+        pub radius: i32,
     }
 
     pub struct QuantizedParams {

@@ -80,11 +80,35 @@ impl<F: Function> Routine for Map<F> {
     }
 
     fn run(params: &F::Params, piece: &mut Piece) -> Result<()> {
-        piece.open(|Operands { input, output, .. }| {
-            output.iter_mut().zip(input).for_each(|(output, &input)| *output = F::apply(params, input));
-            Ok(())
-        })
+        piece.open(|Operands { input, output, .. }| map(input, output, |value| F::apply(params, value)))
     }
+}
+
+/// Sets each element of `output` to a function of the same one in `input`. Never fails.
+#[inline(always)]
+pub fn map<In: Copy, Out>(input: &[In], output: &mut [Out], function: impl Fn(In) -> Out) -> Result<()> {
+    output.iter_mut().zip(input).for_each(|(output, &input)| *output = function(input));
+    Ok(())
+}
+
+/// Lowers `F` to a [`Lookup`] if both its types are one byte, and else to a [`Map`].
+pub fn lower_quantized<F>(options: &F::Options, node: &Node, plan: &mut PlanBuilder) -> Result<()>
+where
+    F: Function<In: Element, Out: Element>,
+{
+    lower_prepared::<F>(F::prepare(options, &node.input(0)?, &node.output(0)?)?, node, plan)
+}
+
+/// Like [`lower_quantized`], with parameters that are already made.
+pub fn lower_prepared<F>(params: F::Params, node: &Node, plan: &mut PlanBuilder) -> Result<()>
+where
+    F: Function<In: Element, Out: Element>,
+{
+    if const { size_of::<F::In>() == 1 && size_of::<F::Out>() == 1 } {
+        return lower_as_table(|value| F::apply(&params, value), node, plan);
+    }
+    let spec = spec(node, F::COST, plan)?;
+    plan.emit::<Map<F>>(params, spec)
 }
 
 /// Lowers any function between one-byte types to a [`Lookup`].
@@ -93,13 +117,17 @@ pub fn lower_as_table<In: Element, Out: Element>(
     node: &Node,
     plan: &mut PlanBuilder,
 ) -> Result<()> {
-    const { assert!(size_of::<In>() == 1 && size_of::<Out>() == 1) };
-    let table = plan.table(256, |table| {
-        table.iter_mut().zip(0..).for_each(|(entry, byte)| *entry = function(In::from_i32(byte)));
-        Ok(())
-    })?;
+    let table = byte_table(&|byte| function(In::from_i32(byte.into())).to_i32() as u8, plan)?;
     let spec = spec(node, 16, plan)?;
     plan.emit::<Lookup>(table, spec)
+}
+
+/// Stores the result of `function` for each byte.
+pub fn byte_table(function: &dyn Fn(u8) -> u8, plan: &mut PlanBuilder) -> Result<Span> {
+    plan.table(256, |table| {
+        table.iter_mut().zip(0..=u8::MAX).for_each(|(entry, byte)| *entry = function(byte));
+        Ok(())
+    })
 }
 
 /// Replaces each byte with its entry in a table.
@@ -115,8 +143,7 @@ impl Routine for Lookup {
     fn run(table: &Span, piece: &mut Piece) -> Result<()> {
         piece.open::<u8, u8>(|Operands { input, output, reader, .. }| {
             let table: &[u8; 256] = reader.one(*table)?;
-            output.iter_mut().zip(input).for_each(|(output, &input)| *output = table[usize::from(input)]);
-            Ok(())
+            map(input, output, |byte| table[usize::from(byte)])
         })
     }
 }

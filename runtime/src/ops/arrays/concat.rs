@@ -1,9 +1,9 @@
 //! CONCATENATION and PACK.
 
 use crate::ops::activation::saturate;
-use crate::ops::copy;
 use crate::ops::operand::Chain;
 use crate::ops::prelude::*;
+use crate::ops::{copy, unary};
 
 pub fn shape(options: &ConcatenationOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     refuse(options.activation != Activation::None, "an activation fused into a concatenation")?;
@@ -73,10 +73,7 @@ fn join(lines: usize, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
         let len = input.bytes()? / lines;
         start -= len;
         let table = match rescaling(&input, &output)? {
-            Some(rescale) => plan.table(256, |table| {
-                table.iter_mut().zip(0..=u8::MAX).for_each(|(entry, byte)| *entry = rescale(byte));
-                Ok(())
-            })?,
+            Some(rescale) => unary::byte_table(&rescale, plan)?,
             None => Span::default(),
         };
         if index == streamed.1 {

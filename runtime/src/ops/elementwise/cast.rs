@@ -1,9 +1,9 @@
 //! CAST. One routine serves every pair of types.
 
+use crate::ops::copy;
 use crate::ops::number::widen_half;
 use crate::ops::operand::store_integer;
 use crate::ops::prelude::*;
-use crate::ops::{copy, unary};
 
 pub fn shape(options: &CastOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     outputs(options.to, inputs.input(0)?.shape)
@@ -21,9 +21,14 @@ pub fn lower(_: &CastOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()>
     if input.dtype == output.dtype {
         return copy::forward(plan.value(&input)?, &output, plan);
     }
-    let bytes = [input.element_bytes()? as u8, output.element_bytes()? as u8];
-    let spec = unary::spec(node, 40, plan)?;
-    plan.emit::<Cast>(CastParams { types: [input.dtype as u8, output.dtype as u8], bytes }, spec)
+    convert(&input, &output, plan.output(&output)?, plan)
+}
+
+/// Fills `output`, which `like` describes, with the elements of `input`.
+pub fn convert(input: &TensorInfo, like: &TensorInfo, output: Value, plan: &mut PlanBuilder) -> Result<()> {
+    let bytes = [input.element_bytes()? as u8, like.element_bytes()? as u8];
+    let spec = StepSpec::new(plan.value(input)?, output, Rows::new(input.elements(), 40));
+    plan.emit::<Cast>(CastParams { types: [input.dtype as u8, like.dtype as u8], bytes }, spec)
 }
 
 #[derive(Clone, Copy)]

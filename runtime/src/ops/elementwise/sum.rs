@@ -1,52 +1,12 @@
 //! ADD_N and CUMSUM, which add up many terms in the same way.
 
-use super::arithmetic::{Add, Operation};
 use crate::ops::activation::saturate;
-use crate::ops::number::Number;
 use crate::ops::operand::Chain;
 use crate::ops::prelude::*;
-
-/// How terms add up.
-pub trait Summation: 'static {
-    type Element: Plain;
-    type Total: Copy;
-    type Params: Plain;
-
-    fn prepare(input: &TensorInfo, output: &TensorInfo) -> Result<Self::Params>;
-    fn start(params: &Self::Params) -> Self::Total;
-    fn add(params: &Self::Params, total: Self::Total, term: Self::Element) -> Self::Total;
-    fn finish(params: &Self::Params, total: Self::Total) -> Self::Element;
-}
-
-/// Numbers that have no scale.
-pub struct Exact<T>(PhantomData<T>);
-
-impl<T: Number> Summation for Exact<T>
-where
-    Add: Operation<T>,
-{
-    type Element = T;
-    type Total = T;
-    type Params = u32;
-
-    fn prepare(input: &TensorInfo, _: &TensorInfo) -> Result<u32> {
-        refuse(input.is_quantized(), "quantization of this type").map(|()| 0)
-    }
-
-    fn start(_: &u32) -> T {
-        T::ZERO
-    }
-
-    fn add(_: &u32, total: T, term: T) -> T {
-        Add::apply(total, term)
-    }
-
-    fn finish(_: &u32, total: T) -> T {
-        total
-    }
-}
+use crate::ops::reduce::Reduction;
 
 plan_data! {
+    /// How int8 terms add up.
     pub struct Int8 {
         input_zero_point: i32,
         multiplier: Multiplier,
@@ -57,12 +17,12 @@ plan_data! {
 /// How far int8 terms are shifted left, to keep their precision.
 const HEADROOM: u32 = 19;
 
-impl Summation for Int8 {
+impl Reduction for Int8 {
     type Element = i8;
     type Total = i32;
     type Params = Self;
 
-    fn prepare(input: &TensorInfo, output: &TensorInfo) -> Result<Self> {
+    fn prepare(input: &TensorInfo, output: &TensorInfo, _: usize) -> Result<Self> {
         let (input, output) = (input.affine()?, output.affine()?);
         let multiplier =
             Multiplier::new(f64::from(input.scale) / f64::from(output.scale) / f64::from(1 << HEADROOM))?;
@@ -96,7 +56,7 @@ plan_data! {
     }
 }
 
-pub fn lower<S: Summation>(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+pub fn lower<S: Reduction>(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<()> {
     let (first, output) = (node.input(0)?, node.output(0)?);
     let mut others = Chain::default();
     for index in (1..node.count()).rev() {
@@ -104,7 +64,8 @@ pub fn lower<S: Summation>(_: &(), node: &Node, plan: &mut PlanBuilder) -> Resul
         refuse(first.is_quantized() && input.affine() != first.affine(), "adding inputs of several scales")?;
         others.prepend(plan.read(&input)?, Span::default(), plan)?;
     }
-    let params = AddAllParams { summation: plan.list(&[S::prepare(&first, &output)?])?, others };
+    let params =
+        AddAllParams { summation: plan.list(&[S::prepare(&first, &output, node.count())?])?, others };
     let rows = Rows { count: output.elements(), multiple: LANES, cost: node.count().saturating_mul(10) };
     let spec = StepSpec::new(plan.value(&first)?, plan.output(&output)?, rows);
     plan.emit::<AddAll<S>>(params, spec)
@@ -115,7 +76,7 @@ const LANES: usize = 32;
 
 pub struct AddAll<S>(PhantomData<S>);
 
-impl<S: Summation> Routine for AddAll<S> {
+impl<S: Reduction> Routine for AddAll<S> {
     type Params = AddAllParams;
 
     fn reads(_: &AddAllParams, rows: Range<usize>) -> Option<Range<usize>> {
@@ -159,7 +120,7 @@ plan_data! {
     }
 }
 
-pub fn lower_running<S: Summation>(
+pub fn lower_running<S: Reduction>(
     options: &CumsumOptions,
     node: &Node,
     plan: &mut PlanBuilder,
@@ -168,7 +129,7 @@ pub fn lower_running<S: Summation>(
     let axis = input.shape.axis(node.input(1)?.integer()?)?;
     let (len, inner) = (input.shape[axis], input.shape.stride(axis));
     let params = RunningParams {
-        summation: plan.list(&[S::prepare(&input, &output)?])?,
+        summation: plan.list(&[S::prepare(&input, &output, len)?])?,
         len: len as u32,
         inner: inner as u32,
         is_exclusive: options.exclusive.into(),
@@ -182,7 +143,7 @@ pub fn lower_running<S: Summation>(
 
 pub struct Running<S>(PhantomData<S>);
 
-impl<S: Summation> Routine for Running<S> {
+impl<S: Reduction> Routine for Running<S> {
     type Params = RunningParams;
 
     fn reads(params: &RunningParams, rows: Range<usize>) -> Option<Range<usize>> {

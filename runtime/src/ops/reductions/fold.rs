@@ -1,35 +1,38 @@
 //! SUM and the REDUCE operators.
 
+use crate::ops::activation::saturate;
 use crate::ops::elementwise::arithmetic::{Add, Max, Min, Mul, Operation};
 use crate::ops::number::{Integer, Number};
 use crate::ops::prelude::*;
-use crate::ops::reduce::{self, Reduce, Reduction, SumParams};
+use crate::ops::products::numbers::scale_wide;
+use crate::ops::reduce::{self, Reduce, Reduction};
 
-/// An operation that a value leaves unchanged.
+/// An operation that can combine any number of elements.
 pub trait Neutral {
     /// Whether the result is one of the operands, so that quantized values need no arithmetic.
-    const PICKS: bool = false;
+    const PICKS: bool;
 
-    /// Which of zero, one, the least value and the greatest it is.
-    const NEUTRAL: usize;
+    /// The operand that changes nothing.
+    fn neutral<T: Number>() -> T;
 }
 
-impl Neutral for Add {
-    const NEUTRAL: usize = 0;
+macro_rules! neutral {
+    ($($operation:ty: $neutral:ident, $picks:literal;)*) => {$(
+        impl Neutral for $operation {
+            const PICKS: bool = $picks;
+
+            fn neutral<T: Number>() -> T {
+                T::$neutral
+            }
+        }
+    )*};
 }
 
-impl Neutral for Mul {
-    const NEUTRAL: usize = 1;
-}
-
-impl Neutral for Max {
-    const PICKS: bool = true;
-    const NEUTRAL: usize = 2;
-}
-
-impl Neutral for Min {
-    const PICKS: bool = true;
-    const NEUTRAL: usize = 3;
+neutral! {
+    Add: ZERO, false;
+    Mul: ONE, false;
+    Max: LEAST, true;
+    Min: GREATEST, true;
 }
 
 /// Combines elements with `O`.
@@ -39,7 +42,6 @@ impl<O: Operation<T> + Neutral, T: Number> Reduction for With<O, T> {
     type Element = T;
     type Total = T;
     type Params = u32;
-    const START: T = [T::ZERO, T::ONE, T::LEAST, T::GREATEST][O::NEUTRAL];
 
     fn prepare(input: &TensorInfo, output: &TensorInfo, _: usize) -> Result<u32> {
         if input.is_quantized() {
@@ -52,7 +54,11 @@ impl<O: Operation<T> + Neutral, T: Number> Reduction for With<O, T> {
         Ok(0)
     }
 
-    fn add(total: T, value: T) -> T {
+    fn start(_: &u32) -> T {
+        O::neutral()
+    }
+
+    fn add(_: &u32, total: T, value: T) -> T {
         O::apply(total, value)
     }
 
@@ -72,25 +78,45 @@ pub fn lower<O: Operation<T> + Neutral, T: Number>(
     reduce::lower::<With<O, T>>(options, node, plan)
 }
 
-/// The quantized sum.
-pub struct Sum<T>(PhantomData<T>);
+plan_data! {
+    pub struct ProductParams {
+        zero_points: [i32; 2],
+        /// Applied after each multiplication, so that the product stays in range.
+        multiplier: Multiplier,
+    }
+}
 
-impl<T: Element> Reduction for Sum<T> {
+/// The quantized product.
+pub struct Product<T>(PhantomData<T>);
+
+impl<T: Element> Reduction for Product<T> {
     type Element = T;
-    type Total = i32;
-    type Params = SumParams;
-    const START: i32 = 0;
+    type Total = Option<i32>;
+    type Params = ProductParams;
 
-    fn prepare(input: &TensorInfo, output: &TensorInfo, count: usize) -> Result<SumParams> {
-        SumParams::new(input, output, count)
+    fn prepare(input: &TensorInfo, output: &TensorInfo, count: usize) -> Result<ProductParams> {
+        refuse(count == 0, "a quantized product of no elements")?;
+        let (input, output) = (input.affine()?, output.affine()?);
+        let multiplier =
+            Multiplier::new(f64::from(input.scale) / libm::pow(output.scale.into(), 1.0 / count as f64))?;
+        Ok(ProductParams { zero_points: [input.zero_point, output.zero_point], multiplier })
     }
 
-    fn add(total: i32, value: T) -> i32 {
-        total.wrapping_add(value.to_i32())
+    fn start(_: &ProductParams) -> Option<i32> {
+        None
     }
 
-    fn finish(params: &SumParams, total: i32) -> T {
-        params.finish(total)
+    fn add(params: &ProductParams, total: Option<i32>, value: T) -> Option<i32> {
+        let factor = value.to_i32() - params.zero_points[0];
+        Some(
+            total.map_or(factor, |total| scale_wide(i64::from(total) * i64::from(factor), params.multiplier)),
+        )
+    }
+
+    fn finish(params: &ProductParams, total: Option<i32>) -> T {
+        saturate(
+            scale_wide(total.unwrap_or(0).into(), params.multiplier).saturating_add(params.zero_points[1]),
+        )
     }
 }
 
@@ -101,13 +127,16 @@ impl<T: Integer> Reduction for IntegerMean<T> {
     type Element = T;
     type Total = i64;
     type Params = u32;
-    const START: i64 = 0;
 
     fn prepare(input: &TensorInfo, _: &TensorInfo, count: usize) -> Result<u32> {
         refuse(input.is_quantized(), "quantization of this type").map(|()| count.max(1) as u32)
     }
 
-    fn add(total: i64, value: T) -> i64 {
+    fn start(_: &u32) -> i64 {
+        0
+    }
+
+    fn add(_: &u32, total: i64, value: T) -> i64 {
         total.wrapping_add(value.widen())
     }
 

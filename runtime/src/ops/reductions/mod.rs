@@ -2,5 +2,6 @@
 
 pub mod fold;
 pub mod normalize;
+pub mod normalize_quantized;
 pub mod order;
 pub mod spectrum;

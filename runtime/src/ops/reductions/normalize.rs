@@ -1,8 +1,9 @@
-//! Functions of each vector along the last axis, other than the softmax of float32 and of bytes.
+//! Functions of each vector along the last axis, and their float32 forms. SOFTMAX has its own module.
 
 use crate::arena::Reader;
 use crate::ops::prelude::*;
 use crate::ops::softmax::rows_of_last_axis;
+use crate::ops::unary::{self, map};
 
 /// What [`Vectors`] applies.
 pub trait Function: 'static {
@@ -52,13 +53,6 @@ impl<F: Function> Routine for Vectors<F> {
     }
 }
 
-/// Sets each element of `output` to a function of the same one in `input`.
-#[inline]
-pub fn map<T: Copy>(input: &[T], output: &mut [T], function: impl Fn(T) -> T) -> Result<()> {
-    output.iter_mut().zip(input).for_each(|(output, &input)| *output = function(input));
-    Ok(())
-}
-
 fn sum_of_squares(values: &[f32]) -> f32 {
     values.iter().map(|value| value * value).sum()
 }
@@ -83,7 +77,7 @@ impl Function for LogSoftmax {
 
 pub fn l2_shape(options: &L2NormalizationOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     refuse(options.activation != Activation::None, "an activation fused into a normalization")?;
-    crate::ops::unary::shape(options, inputs, outputs)
+    unary::shape(options, inputs, outputs)
 }
 
 pub struct L2;
