@@ -1,16 +1,54 @@
 //! ONNX models.
+//!
+//! [`walk`] follows the source's nodes and names, and the tables in [`operators`] translate each node.
+
+mod node;
+mod operators;
+mod order;
+mod ports;
+mod proto;
+mod tensor;
+mod walk;
 
 use std::path::Path;
 
 use bytes::Bytes;
+use prost::Message;
 
 use crate::graph::Model;
+use crate::passes::layout::ports_channels_last;
 use crate::{Error, Options, Result};
 
+/// A model starts with its IR version, which is field 1.
 pub(super) fn recognizes(bytes: &[u8]) -> bool {
     bytes.starts_with(&[0x08])
 }
 
-pub(super) fn import(_: &Path, _: Bytes, _: &Options) -> Result<Model> {
-    Err(Error::unsupported("the model", "ONNX operators are not imported yet"))
+pub(super) fn import(path: &Path, bytes: Bytes, options: &Options) -> Result<Model> {
+    let damaged = |reason: String| Error::Source(format!("the ONNX model is damaged or cut short: {reason}"));
+    let model = proto::Model::decode(bytes).map_err(|error| damaged(error.to_string()))?;
+    let source = model.graph.as_ref().ok_or_else(|| damaged("it has no graph".into()))?;
+    if model.opsets.is_empty() {
+        return Err(damaged("it names no opset".into()));
+    }
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut graph = ports::translate(walk::Walker::new(&model, folder), source, options)?;
+    if options.channels_last {
+        ports_channels_last(&mut graph, true)?;
+    }
+    Ok(graph.into())
+}
+
+/// Something valid that cannot be converted, with the way out. The walk adds the node's name.
+fn refusal(reason: impl Into<String>) -> Error {
+    Error::unsupported("", reason)
+}
+
+/// Fails unless a rule of the format `holds`. The walk adds the node's name.
+fn require(holds: bool, otherwise: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(invalid(otherwise)) }
+}
+
+fn invalid(reason: impl Into<String>) -> Error {
+    Error::Source(reason.into())
 }
