@@ -139,6 +139,11 @@ pub struct Lstm<C>(PhantomData<C>);
 
 impl<C: Cell> Routine for Lstm<C> {
     type Params = LstmParams;
+    const IS_ORDERED: bool = true;
+
+    fn reads(params: &LstmParams, rows: Range<usize>) -> Option<Range<usize>> {
+        Some(scaled(rows, params.features as usize * size_of::<C::Value>()))
+    }
 
     fn run(params: &LstmParams, piece: &mut Piece) -> Result<()> {
         let (rows, features, units) = (piece.rows.clone(), params.features as usize, params.units as usize);
@@ -152,10 +157,9 @@ impl<C: Cell> Routine for Lstm<C> {
             }
             let (cell_params, len) = (reader.one(params.cell)?, params.sequences as usize * units);
             let (hidden, cell) = (take(&mut states[0], len), take(&mut states[1], len));
-            for (row, output) in rows.zip(output.chunks_exact_mut(units)) {
+            for ((row, input), output) in rows.zip(input.chunks(features)).zip(output.chunks_mut(units)) {
                 let first = row / params.run as usize % params.sequences as usize * units;
                 let (hidden, cell) = (&mut hidden[first..][..units], &mut cell[first..][..units]);
-                let input = &input[row * features..][..features];
                 C::advance(cell_params, &gates, input, (hidden, cell), scratch.as_mut_bytes());
                 output.copy_from_slice(hidden);
             }
