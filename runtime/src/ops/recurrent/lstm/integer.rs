@@ -2,6 +2,8 @@
 //!
 //! A gate's two products are each scaled to Q3.12 and then added. Its activation takes that to Q0.15.
 
+use core::mem;
+
 use flatling_schema::I64;
 
 use super::{CELL_GATE, CELL_STATE, Cell, GATES, Gate, HIDDEN_STATE, WEIGHTS};
@@ -25,7 +27,7 @@ pub trait Number: Arithmetic<Weight = i8> {
     const BIAS_TYPE: TensorType;
 
     fn zero_point(tensor: &TensorInfo) -> Result<i32>;
-    fn scale(sum: Self::Sum, multiplier: Multiplier) -> i32;
+    fn scale(sum: Self::Sum, bias: Self::Sum, multiplier: Multiplier) -> i32;
 }
 
 impl Number for i8 {
@@ -36,8 +38,8 @@ impl Number for i8 {
     }
 
     #[inline]
-    fn scale(sum: i32, multiplier: Multiplier) -> i32 {
-        multiplier.apply(sum)
+    fn scale(sum: i32, bias: i32, multiplier: Multiplier) -> i32 {
+        multiplier.apply(sum.wrapping_add(bias))
     }
 }
 
@@ -49,8 +51,8 @@ impl Number for i16 {
     }
 
     #[inline]
-    fn scale(sum: I64, multiplier: Multiplier) -> i32 {
-        scale_wide(sum.get(), multiplier)
+    fn scale(sum: I64, bias: I64, multiplier: Multiplier) -> i32 {
+        scale_wide(sum.get().wrapping_add(bias.get()), multiplier)
     }
 }
 
@@ -123,31 +125,80 @@ impl<T: Number> Cell for Integer<T> {
         mut scratch: &mut [u8],
     ) {
         let sums = take::<T::Sum>(&mut scratch, hidden.len());
-        let totals = take::<[i16; GATES]>(&mut scratch, hidden.len());
+        let values = take::<[i16; GATES]>(&mut scratch, hidden.len());
         let [input_zero, hidden_zero] = params.zero_points.map(i32::from);
+        sums.fill(Default::default());
         for (index, (gate, &[from_input, from_hidden])) in gates.iter().zip(&params.to_sum).enumerate() {
-            sums.copy_from_slice(gate.bias);
             dot_rows(input, input_zero, gate.weights[0], sums);
-            for (sum, totals) in sums.iter_mut().zip(&mut *totals) {
-                totals[index] = saturate(T::scale(core::mem::take(sum), from_input));
-            }
+            start_gate::<T>(sums, gate.bias, from_input, values, index);
             dot_rows(hidden, hidden_zero, gate.weights[1], sums);
-            for (&sum, totals) in sums.iter().zip(&mut *totals) {
-                totals[index] = totals[index].saturating_add(saturate(T::scale(sum, from_hidden)));
+            match index {
+                CELL_GATE => finish_gate::<T>(sums, from_hidden, tanh, values, index),
+                _ => finish_gate::<T>(sums, from_hidden, logistic, values, index),
             }
         }
-
-        let ([min, max], [left, right]) = (params.cell_bounds, params.cell_shifts);
-        for ((hidden, cell), totals) in hidden.iter_mut().zip(cell).zip(&*totals) {
-            let [input, forget, proposal, output] = core::array::from_fn(|gate| match gate {
-                CELL_GATE => i32::from(tanh(TABLE_STEPS * i32::from(totals[gate]))),
-                _ => i32::from(logistic(TABLE_STEPS * i32::from(totals[gate]))),
-            });
-            let kept: i16 = saturate(PER_GATE.apply(forget * i32::from(*cell)));
-            *cell = clamp(kept.saturating_add(saturate(params.to_cell.apply(input * proposal))), min, max);
-            let squashed = tanh(((TABLE_STEPS << left) * i32::from(*cell) + (1 << right >> 1)) >> right);
-            *hidden =
-                saturate(params.to_hidden.apply(i32::from(squashed) * output).wrapping_add(hidden_zero));
-        }
+        update_cell(params, values, cell);
+        update_hidden(params, values, cell, hidden);
     }
+}
+
+// Each loop is a function of its own, so that on a small core its constants stay in registers.
+
+/// Sets each unit's `gate` from the products with the input, and clears those.
+#[inline(never)]
+fn start_gate<T: Number>(
+    sums: &mut [T::Sum],
+    bias: &[T::Sum],
+    multiplier: Multiplier,
+    values: &mut [[i16; GATES]],
+    gate: usize,
+) {
+    for ((sum, &bias), values) in sums.iter_mut().zip(bias).zip(values) {
+        values[gate % GATES] = saturate(T::scale(mem::take(sum), bias, multiplier));
+    }
+}
+
+/// Adds the products with the hidden state to each unit's `gate`, clears those, and activates the gate.
+#[inline(never)]
+fn finish_gate<T: Number>(
+    sums: &mut [T::Sum],
+    multiplier: Multiplier,
+    activation: impl Fn(i32) -> i16,
+    values: &mut [[i16; GATES]],
+    gate: usize,
+) {
+    for (sum, values) in sums.iter_mut().zip(values) {
+        let value = &mut values[gate % GATES];
+        let total =
+            narrow(i32::from(*value) + narrow(T::scale(mem::take(sum), Default::default(), multiplier)));
+        *value = activation(TABLE_STEPS * total);
+    }
+}
+
+#[inline(never)]
+fn update_cell(params: &IntegerParams, values: &[[i16; GATES]], cell: &mut [i16]) {
+    let [min, max] = params.cell_bounds.map(i32::from);
+    for (cell, values) in cell.iter_mut().zip(values) {
+        let [input, forget, proposal, _] = values.map(i32::from);
+        // The forget gate is below 1, so what it keeps needs no saturation.
+        let kept = PER_GATE.apply(forget * i32::from(*cell));
+        *cell = clamp(kept + narrow(params.to_cell.apply(input * proposal)), min, max) as i16;
+    }
+}
+
+#[inline(never)]
+fn update_hidden<T: Number>(params: &IntegerParams, values: &[[i16; GATES]], cell: &[i16], hidden: &mut [T]) {
+    let ([left, right], zero_point) = (params.cell_shifts, params.zero_points[1].into());
+    for ((hidden, &cell), &[.., output]) in hidden.iter_mut().zip(cell).zip(values) {
+        let squashed = tanh(((TABLE_STEPS << left) * i32::from(cell) + (1 << right >> 1)) >> right);
+        *hidden = saturate(
+            params.to_hidden.apply(i32::from(squashed) * i32::from(output)).wrapping_add(zero_point),
+        );
+    }
+}
+
+/// Saturates to the range of int16.
+#[inline]
+fn narrow(value: i32) -> i32 {
+    clamp(value, i16::MIN.into(), i16::MAX.into())
 }
