@@ -53,9 +53,9 @@ fn oriented(tensor: &TensorInfo, swaps: bool, plan: &mut PlanBuilder) -> Result<
 }
 
 fn layer<'a>(options: &BatchMatmulOptions, node: &'a Node) -> Result<Layer<'a>> {
-    require(node.count() == 2, "there must be two operands")?;
+    node.require_operands(2, 1)?;
     let channel_axis = node.input(1)?.shape.len() - 1 - usize::from(options.transpose_right);
-    let layer = Layer { rounds_scale_product: true, ..Layer::new(node, Activation::None, channel_axis)? };
+    let layer = Layer::new(node, Activation::None, channel_axis)?;
     refuse(layer.input.elements() == 0 || layer.weights.elements() == 0, "an empty operand")?;
     Ok(layer)
 }

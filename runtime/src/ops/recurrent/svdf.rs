@@ -4,9 +4,10 @@
 use zerocopy::IntoBytes;
 
 use super::float::{FloatActivation, Weight};
-use super::{dot_rows, state, take};
+use super::{dot_rows, state};
 use crate::ops::activation::saturate;
 use crate::ops::prelude::*;
+use crate::piece::elements;
 
 const FEATURE_WEIGHTS: usize = 1;
 const TIME_WEIGHTS: usize = 2;
@@ -115,11 +116,11 @@ impl<N: Numbers> Routine for Svdf<N> {
     fn run(params: &SvdfParams, piece: &mut Piece) -> Result<()> {
         let (rows, [features, memory, rank, units]) =
             (piece.rows.clone(), params.sizes.map(|size| size as usize));
-        piece.open_with([params.state], |Operands { input, output, scratch, reader, .. }, [mut state]| {
+        piece.open_with([params.state], |Operands { input, output, scratch, reader, .. }, [state]| {
             let (feature_weights, time_weights) =
                 (reader.get(params.feature_weights)?, reader.get(params.time_weights)?);
             let (bias, numbers) = (reader.get::<N::Sum>(params.bias)?, reader.one(params.numbers)?);
-            let state = take::<N::State>(&mut state, params.state.len() / size_of::<N::State>());
+            let state = elements::<N::State>(state)?;
             for sample in rows.start / units..rows.end.div_ceil(units) {
                 let input =
                     N::operand(numbers, &input[sample * features..][..features], scratch.as_mut_bytes());
@@ -203,7 +204,8 @@ impl<S: Element> Numbers for Integer<S> {
         let (input, state, output) =
             (node.input(0)?.affine()?, node.input(STATE)?.affine()?, node.output(0)?.affine()?);
         let multiplier = |from: Affine, weights, to: Affine| {
-            Multiplier::new((from.scale * node.input(weights)?.symmetric_scale()? / to.scale).into())
+            let weights = node.input(weights)?.symmetric_scale()?;
+            Multiplier::new(f64::from(from.scale) * f64::from(weights) / f64::from(to.scale))
         };
         Ok(IntegerParams {
             to_state: multiplier(input, FEATURE_WEIGHTS, state)?,

@@ -93,8 +93,9 @@ impl<T: Number> Cell for Integer<T> {
         let mut to_sum = [[PER_GATE; 2]; GATES];
         for (gate, multipliers) in to_sum.iter_mut().enumerate() {
             for (side, multiplier) in multipliers.iter_mut().enumerate() {
-                let product = scales[side] * node.input(WEIGHTS[side] + gate)?.symmetric_scale()?;
-                *multiplier = Multiplier::new(f64::from(product) * f64::from(1 << SUM_BITS))?;
+                let weights = node.input(WEIGHTS[side] + gate)?.symmetric_scale()?;
+                *multiplier =
+                    Multiplier::new(f64::from(scales[side]) * f64::from(weights) * f64::from(1 << SUM_BITS))?;
             }
         }
 

@@ -7,8 +7,9 @@ pub use float::Float;
 pub use integer::Integer;
 use zerocopy::IntoBytes;
 
-use super::{state, take};
+use super::state;
 use crate::ops::prelude::*;
+use crate::piece::elements;
 
 /// The input, forget, cell and output gates, in the order of the operands.
 const GATES: usize = 4;
@@ -147,7 +148,7 @@ impl<C: Cell> Routine for Lstm<C> {
 
     fn run(params: &LstmParams, piece: &mut Piece) -> Result<()> {
         let (rows, features, units) = (piece.rows.clone(), params.features as usize, params.units as usize);
-        piece.open_with(params.states, |Operands { input, output, scratch, reader, .. }, mut states| {
+        piece.open_with(params.states, |Operands { input, output, scratch, reader, .. }, [hidden, cell]| {
             let mut gates = [(); GATES].map(|()| Gate::<C> { weights: [&[]; 2], bias: &[] });
             for (gate, GateSpans { weights, bias }) in gates.iter_mut().zip(params.gates) {
                 *gate = Gate {
@@ -155,8 +156,8 @@ impl<C: Cell> Routine for Lstm<C> {
                     bias: reader.get(bias)?,
                 };
             }
-            let (cell_params, len) = (reader.one(params.cell)?, params.sequences as usize * units);
-            let (hidden, cell) = (take(&mut states[0], len), take(&mut states[1], len));
+            let cell_params = reader.one(params.cell)?;
+            let (hidden, cell) = (elements(hidden)?, elements(cell)?);
             for ((row, input), output) in rows.zip(input.chunks(features)).zip(output.chunks_mut(units)) {
                 let first = row / params.run as usize % params.sequences as usize * units;
                 let (hidden, cell) = (&mut hidden[first..][..units], &mut cell[first..][..units]);
