@@ -81,9 +81,15 @@ impl Multiplier {
     /// Scales `value`, rounding twice: after the multiplication and after the shift.
     #[inline]
     pub fn apply(self, value: i32) -> i32 {
-        let scale = |value: i32| ((i64::from(value) * i64::from(self.mantissa) + (1 << 30)) >> 31) as i32;
+        // A doubled mantissa makes the result a product's high word. Read as signed, it can be 2^32 too low.
+        let doubled = self.mantissa << 1;
+        let scale = |value: i32| {
+            let high = (i64::from(value) * i64::from(doubled) + (1 << 31)) >> 32;
+            (high as i32).wrapping_add(value & doubled >> 31)
+        };
         if self.right_shift > 0 {
-            shift_right(scale(value), self.right_shift.cast_unsigned())
+            let scaled = scale(value);
+            (((scaled + (scaled >> 31)) >> (self.right_shift - 1)) + 1) >> 1
         } else {
             scale(value.wrapping_shl(self.right_shift.unsigned_abs()))
         }

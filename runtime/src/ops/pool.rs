@@ -105,6 +105,11 @@ pub fn lower<P: Pooling>(options: &Pool2dOptions, node: &Node, plan: &mut PlanBu
     let (input, output) = (node.input(0)?, node.output(0)?);
     let [batch, _, _, channels] = input.shape.dims()?;
     let window = window(options, &input.shape)?.flattened(batch);
+    if input.is_quantized() {
+        let (from, to) = (input.affine()?, output.affine()?);
+        let is_kept = from.zero_point == to.zero_point && (from.scale - to.scale).abs() <= 1e-6;
+        require(is_kept, "the input and the output differ in scale or zero point")?;
+    }
     let bounds = Bounds::new::<P::Element>(options.activation, &output)?;
     let cost = channels.saturating_mul(window.taps()).saturating_mul(8);
     let rows = Rows::new(output.elements().checked_div(channels).unwrap_or(0), cost);

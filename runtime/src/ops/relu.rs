@@ -29,8 +29,7 @@ pub fn lower<T: Element>(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<
     }
     let rescaling = Rescaling {
         zero_points: [input.zero_point, output.zero_point],
-        // The reference divides in single precision here.
-        multiplier: Multiplier::new((input.scale / output.scale).into())?,
+        multiplier: Multiplier::ratio(input.scale, output.scale)?,
         limits: limits.map(|limit| output.quantize::<T>(limit).to_i32()),
     };
     unary::lower_prepared::<Requantize<T, T>>(rescaling, node, plan)

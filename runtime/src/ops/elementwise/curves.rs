@@ -11,8 +11,8 @@ use crate::ops::unary::{self, Function};
 pub trait Curve: Plain {
     type Options;
 
-    /// Takes the two scales. The reference computes their ratios in single precision.
-    fn new(options: &Self::Options, input: f32, output: f32) -> Result<Self>;
+    /// Takes the two scales.
+    fn new(options: &Self::Options, input: f64, output: f64) -> Result<Self>;
     fn at(&self, x: i32) -> i32;
 }
 
@@ -37,7 +37,7 @@ impl<C: Curve, T: Element> Function for On<C, T> {
 
     fn prepare(options: &C::Options, input: &TensorInfo, output: &TensorInfo) -> Result<Placed<C>> {
         let (input, output) = (input.affine()?, output.affine()?);
-        let curve = C::new(options, input.scale, output.scale)?;
+        let curve = C::new(options, input.scale.into(), output.scale.into())?;
         Ok(Placed { zero_points: [input.zero_point, output.zero_point], curve })
     }
 
@@ -73,8 +73,8 @@ plan_data! {
 impl Curve for Abs {
     type Options = ();
 
-    fn new(_: &(), input: f32, output: f32) -> Result<Self> {
-        Ok(Self { slope: Multiplier::new((input / output).into())? })
+    fn new(_: &(), input: f64, output: f64) -> Result<Self> {
+        Ok(Self { slope: Multiplier::new(input / output)? })
     }
 
     #[inline]
@@ -86,10 +86,10 @@ impl Curve for Abs {
 impl Curve for LeakyRelu {
     type Options = LeakyReluOptions;
 
-    fn new(options: &LeakyReluOptions, input: f32, output: f32) -> Result<Self> {
+    fn new(options: &LeakyReluOptions, input: f64, output: f64) -> Result<Self> {
         Ok(Self {
-            above: Multiplier::new((input / output).into())?,
-            below: Multiplier::new((input * options.alpha.abs() / output).into())?,
+            above: Multiplier::new(input / output)?,
+            below: Multiplier::new(input * f64::from(options.alpha.abs()) / output)?,
             sign: if options.alpha < 0.0 { -1 } else { 1 },
         })
     }
@@ -103,8 +103,8 @@ impl Curve for LeakyRelu {
 impl Curve for Rsqrt {
     type Options = ();
 
-    fn new(_: &(), input: f32, output: f32) -> Result<Self> {
-        Ok(Self { factor: Multiplier::new(1.0 / f64::from(libm::sqrtf(input) * output))? })
+    fn new(_: &(), input: f64, output: f64) -> Result<Self> {
+        Ok(Self { factor: Multiplier::new(1.0 / (libm::sqrt(input) * output))? })
     }
 
     fn at(&self, x: i32) -> i32 {
@@ -131,11 +131,11 @@ where
 impl Curve for HardSwish {
     type Options = ();
 
-    fn new(_: &(), input: f32, output: f32) -> Result<Self> {
+    fn new(_: &(), input: f64, output: f64) -> Result<Self> {
         let fine = input / 128.0;
-        let to_output = Multiplier::new((fine / output).into())?;
+        let to_output = Multiplier::new(fine / output)?;
         refuse(to_output.right_shift < 0, "an output step of 1/128 of the input's or less")?;
-        Ok(Self { to_gate: Multiplier::new((fine / (3.0 / 32768.0)).into())?, to_output })
+        Ok(Self { to_gate: Multiplier::new(fine / (3.0 / 32768.0))?, to_output })
     }
 
     /// All in 16 bits.

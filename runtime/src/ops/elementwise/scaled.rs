@@ -66,7 +66,7 @@ macro_rules! scaled_function {
                 output: &TensorInfo,
             ) -> Result<ScaledParams> {
                 let affines = affines(inputs, output)?;
-                let [$left, $right, $output] = affines.map(|affine| affine.scale);
+                let [$left, $right, $output] = affines.map(|affine| f64::from(affine.scale));
                 let activation = super::arithmetic::Fused::activation(options);
                 ScaledParams::new(affines, $reals, Bounds::new::<T>(activation, output)?)
             }
@@ -82,13 +82,8 @@ macro_rules! scaled_function {
 scaled_function!(
     Difference(SubOptions),
     |left, right, output| {
-        let (shared, unit) = (2.0 * left.max(right), (1 << AddParams::headroom::<T>()) as f32);
-        // Only for uint8 does the reference divide in double precision.
-        let ratio = |a: f32, b: f32| match T::TYPE {
-            TensorType::Uint8 => f64::from(a) / f64::from(b),
-            _ => (a / b).into(),
-        };
-        [ratio(left, shared), ratio(right, shared), ratio(shared, unit * output)]
+        let (shared, unit) = (2.0 * left.max(right), f64::from(1 << AddParams::headroom::<T>()));
+        [left / shared, right / shared, shared / (unit * output)]
     },
     |params, left, right| params.multipliers[2].apply(params.difference(
         left,
@@ -105,8 +100,8 @@ const fn square_headroom<T>() -> u32 {
 scaled_function!(
     DifferenceSquared(()),
     |left, right, output| {
-        let (shared, unit) = (2.0 * f64::from(left.max(right)), f64::from(1 << (2 * square_headroom::<T>())));
-        [f64::from(left) / shared, f64::from(right) / shared, shared * shared / (unit * f64::from(output))]
+        let (shared, unit) = (2.0 * left.max(right), f64::from(1 << (2 * square_headroom::<T>())));
+        [left / shared, right / shared, shared * shared / (unit * output)]
     },
     |params, left, right| {
         params.multipliers[2].apply(params.difference(left, right, square_headroom::<T>()).wrapping_pow(2))
@@ -115,11 +110,12 @@ scaled_function!(
 
 scaled_function!(
     Quotient(DivOptions),
-    |left, right, output| [(left / (right * output)).into(), 0.0, 0.0],
+    |left, right, output| [left / (right * output), 0.0, 0.0],
     |params, left, right| divide(params.centred(left, right), params.multipliers[0])
 );
 
-/// A zero divisor, which rounding alone can cause, saturates as a float would.
+/// A zero divisor, which rounding alone can cause, saturates as a float would. For a dividend near zero the
+/// reference shifts by more than 31 bits, which is undefined, so this gives the true result there.
 fn divide([dividend, divisor]: [i32; 2], scale: Multiplier) -> i32 {
     if divisor == 0 {
         return dividend.saturating_mul(i32::MAX);
@@ -136,10 +132,7 @@ fn divide([dividend, divisor]: [i32; 2], scale: Multiplier) -> i32 {
 
 scaled_function!(
     Sloped(()),
-    |input, slope, output| {
-        let [input, slope, output] = [input, slope, output].map(f64::from);
-        [input / output, input * slope / output, 0.0]
-    },
+    |input, slope, output| [input / output, input * slope / output, 0.0],
     |params, input, slope| match params.centred(input, slope) {
         [x, _] if x >= 0 => params.multipliers[0].apply(x),
         [x, slope] => params.multipliers[1].apply(x.wrapping_mul(slope)),
