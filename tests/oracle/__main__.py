@@ -91,8 +91,9 @@ def write_sample(results: dict[str, list[Result]]) -> None:
         usable = [result for result in group if not result.failure and result.arena <= MOST_SAMPLE_ARENA]
         # The very smallest cases have an element or two, which proves little.
         usable.sort(key=lambda r: (not r.case.is_informative, len(r.case.outputs) < 48, len(r.case.encode())))
+        wanted = range(0, len(usable) // 2, 3) if name.startswith("CHAIN") else (0, len(usable) // 6)
         for position, result in enumerate(usable):
-            if position in (0, len(usable) // 4) or not result.kernels <= covered:
+            if position in wanted or not result.kernels <= covered:
                 covered |= result.kernels
                 files[VARIANTS[name].family] += result.case.encode()
     SAMPLE.mkdir(parents=True, exist_ok=True)

@@ -39,6 +39,8 @@ class Draw:
         self.numpy = np.random.default_rng(self.random.getrandbits(64))
         #: Whether tensors should be big enough for a step to run in several pieces.
         self.large = large
+        #: How often float tensors hold only multiples of a half, which give ties, zeros and equal elements.
+        self.tie_chance = 0.2
 
     def between(self, low: int, high: int) -> int:
         return self.random.randint(low, high)
@@ -94,8 +96,8 @@ class Draw:
             return np.asarray(self.values("float32", (*shape, 2), reach).view(dtype)[..., 0])
         if dtype.startswith("float"):
             floats = self.numpy.normal(0, reach / 2, shape)
-            # Halves give ties, zeros and equal elements.
-            return np.asarray(np.round(floats * 2) / 2 if reach > 2 and self.chance(0.2) else floats, dtype)
+            has_ties = reach > 2 and self.chance(self.tie_chance)
+            return np.asarray(np.round(floats * 2) / 2 if has_ties else floats, dtype)
         low, high = limits(dtype)
         extremes = self.numpy.random(shape) < self.pick(0, 0.05, 0.05, 0.5)
         whole = np.where(extremes, self.numpy.choice([low, high], shape), self.integers(low, high, shape))

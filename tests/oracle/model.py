@@ -86,6 +86,8 @@ class Model(Draw):
         self.graphs = [self.graph]
         self.samples = 1 if large else 2
         self.sources: list[Callable[[], Any]] = []
+        #: Changes that keep the model's meaning and avoid a fault of the oracle, which alone sees them.
+        self.workarounds: list[Callable[[], object]] = []
 
     def tensor(self, dtype: str, shape: Sequence[int], reach: float | None = None) -> Tensor:
         reach = reach or self.log_uniform(0.3, 12)
@@ -142,6 +144,8 @@ class Model(Draw):
         file.operatorCodes = [operator_code(operator) for operator in operators]
         file.subgraphs = [subgraph_table(graph, operators, file.buffers) for graph in self.graphs]
         builder = flatbuffers.Builder()
+        # Writers differ in whether they store a field that has its default.
+        builder.ForceDefaults(self.chance())
         builder.Finish(file.Pack(builder), b"TFL3")
         return bytes(builder.Output())
 

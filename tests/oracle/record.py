@@ -73,7 +73,10 @@ def run_litert(file: bytes, samples: list[list[Array]], outputs: int) -> Iterato
 def record_case(variant: Variant, number: int) -> Case:
     model = variant.model(number)
     file, samples, results = model.serialize(), model.draw_samples(), model.graph.results()
-    outputs = list({"tflm": run_tflm, "litert": run_litert}[variant.oracle](file, samples, len(results)))
+    for workaround in model.workarounds:
+        workaround()
+    run = {"tflm": run_tflm, "litert": run_litert}[variant.oracle]
+    outputs = list(run(model.serialize() if model.workarounds else file, samples, len(results)))
     for output, declared in zip(outputs, results, strict=False):
         if output.shape != declared.shape:
             raise ValueError(f"an output has shape {output.shape}, not {declared.shape}")

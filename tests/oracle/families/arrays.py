@@ -224,7 +224,9 @@ def space_and_depth(m: Model, op: str, dtype: str) -> None:
     m.op(op, [x], x.like(shapes[op == "SPACE_TO_DEPTH"]), blockSize=block)
 
 
-@covers("SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND", "float32 int8", litert="uint8 int16")
+# TFLM pads int8 with uninitialized memory.
+@covers("SPACE_TO_BATCH_ND", "float32", litert="int8 uint8 int16")
+@covers("BATCH_TO_SPACE_ND", "float32 int8", litert="uint8 int16")
 def space_and_batch(m: Model, op: str, dtype: str) -> None:
     blocks = [m.between(1, 3) for _ in range(m.pick(1, 2, 2))]
     tiles, batch, depth = [m.size(4, 20) for _ in blocks], m.between(1, 2), m.size(4, 16)

@@ -24,7 +24,9 @@ def combine(m: Model, op: str, a: Tensor, b: Tensor) -> Tensor:
     reach = a.reach * b.reach if op == "MUL" else a.reach + b.reach
     options = {"potScaleInt16": False} if op != "MUL" else {}
     output = m.tensor(a.dtype, np.broadcast_shapes(a.shape, b.shape), reach)
-    return m.op(op, [a, b], output, fusedActivationFunction=activation(m), **options)
+    # TFLM ignores the activation of an int32 ADD.
+    fused = 0 if (op, a.dtype) == ("ADD", "int32") else activation(m)
+    return m.op(op, [a, b], output, fusedActivationFunction=fused, **options)
 
 
 @covers("ADD SUB MUL", "float32 int8 int16 int32", litert="uint8 int64")
@@ -32,6 +34,12 @@ def arithmetic(m: Model, op: str, dtype: str) -> None:
     (first, second), _ = shapes(m)
     a, b = m.input(dtype, first), m.operand(m.tensor(dtype, second))
     combine(m, op, *m.pick((a, b), (a, b), (b, a)))
+
+
+@covers("ADD", litert="int32_fused")
+def fused_integer_sum(m: Model, op: str, types: str) -> None:
+    arithmetic(m, op, "int32")
+    m.graph.nodes[0].options["fusedActivationFunction"] = m.between(1, 3)
 
 
 @covers("DIV", "float32 int8 int32", litert="uint8")

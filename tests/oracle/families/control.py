@@ -1,8 +1,9 @@
 """Subgraphs, resource variables, and arithmetic on shapes."""
 
 import math
+from functools import partial
 
-from ..model import Model, Tensor
+from ..model import Graph, Model, Node, Tensor
 from ..variants import covers
 from .arrays import concatenate
 from .binary import combine
@@ -40,6 +41,14 @@ def conditional(m: Model, op: str, dtype: str) -> None:
     m.graph.outputs = [combine(m, "ADD", a, x) if m.chance() else a, b]
 
 
+def copy_passed_values(body: Graph) -> None:
+    """LiteRT assigns a body's results to its inputs one by one, which spoils a value that changes place."""
+    for position, value in enumerate(body.outputs):
+        if value in body.inputs:
+            body.outputs[position] = value.like()
+            body.nodes.append(Node("MAXIMUM", [value, value], [body.outputs[position]], {}))
+
+
 def loop(m: Model, limit: Tensor, values: list[Tensor], depth: int) -> list[Tensor]:
     carried = [m.constant(0), limit, *values]
     with m.subgraph(carried) as condition:
@@ -52,6 +61,7 @@ def loop(m: Model, limit: Tensor, values: list[Tensor], depth: int) -> list[Tens
         elif depth:
             a, b = branch(m, m.op("LESS", [counter, m.constant(2)], Tensor("bool", ())), [a, b])
         y = update(m, a, b)
+        m.workarounds.append(partial(copy_passed_values, m.graph))
         # Results that swap places must not overwrite each other.
         m.graph.outputs = [following, bound, *m.pick([y, b], [y, a], [b, y])]
     results = [value.like() for value in carried]

@@ -1,7 +1,8 @@
 """Convolutions and matrix products.
 
 Their types are the activations', then maybe a kind of weights: `int4`, `float16`, `hybrid` (int8 weights
-for float activations), or `bias32` (16x8 with 32-bit accumulators).
+for float activations), `bias32` (16x8 with 32-bit accumulators), `offset` (with a zero point), `runtime` (an
+input), or `grouped`.
 """
 
 import math
@@ -40,10 +41,17 @@ class Window:
 def weights(m: Model, x: Tensor, kind: str, shape: Shape, terms: int, axis: int | None = None) -> Tensor:
     """Constants that keep sums of `terms` products with `x` moderate. Each slice along `axis` has a scale."""
     dtype, reach = x.dtype, m.log_uniform(1, 10) / x.reach / math.sqrt(terms)
+    if kind == "hybrid":
+        # The input is quantized at run time, where the last bit of a quotient would decide a tie.
+        m.tie_chance = 0
+    if kind == "runtime":
+        return m.feed(
+            m.tensor(dtype, shape, reach) if x.quant is None else Tensor(dtype, shape, Quant(reach / 127))
+        )
     if kind == "float16":
         half = m.fix(m.tensor("float16", shape, reach))
         return m.op("DEQUANTIZE", [half], Tensor("float32", shape, reach=reach))
-    if dtype == "uint8" or (dtype == "float32" and kind != "hybrid"):
+    if dtype == "uint8" or kind == "offset" or (dtype == "float32" and kind != "hybrid"):
         return m.fix(m.tensor(dtype, shape, reach))
     stored = "int4" if kind == "int4" else "int8"
     scale, most = reach / limits(stored)[1], limits(stored)[1]
@@ -64,6 +72,12 @@ def bias(m: Model, x: Tensor, w: Tensor, kind: str, channels: int) -> Tensor:
     return m.fix(tensor, lambda: m.integers(-most, most, (channels,)))
 
 
+def optional_bias(m: Model, x: Tensor, w: Tensor, kind: str, channels: int) -> list[Tensor]:
+    # LiteRT's convolutions require one.
+    is_optional = x.dtype != "uint8" and not kind
+    return [] if is_optional and m.chance(0.1) else [bias(m, x, w, kind, channels)]
+
+
 def sums(m: Model, x: Tensor, w: Tensor, shape: Shape, terms: int) -> Tensor:
     """A tensor for sums of products."""
     return m.tensor(x.dtype, shape, x.reach * w.reach * math.sqrt(terms + 1))
@@ -80,7 +94,7 @@ def conv(m: Model, x: Tensor, kind: str = "", channels: int = 0, window: Window 
     terms = math.prod(window.size) * depth // groups
     w = weights(m, x, kind, (channels, *window.size, depth // groups), terms, m.pick(0, 0, 0, None))
     output = sums(m, x, w, (x.shape[0], *window.output, channels), terms)
-    inputs = [x, w, bias(m, x, w, kind, channels)]
+    inputs = [x, w, *optional_bias(m, x, w, kind, channels)]
     return m.op("CONV_2D", inputs, output, fusedActivationFunction=activation(m), **window.options)
 
 
@@ -96,13 +110,14 @@ def depthwise(
     w = weights(m, x, kind, (1, *window.size, channels), math.prod(window.size), axis)
     output = sums(m, x, w, (x.shape[0], *window.output, channels), math.prod(window.size))
     options = window.options | {"depthMultiplier": multiplier, "fusedActivationFunction": activation(m)}
-    return m.op("DEPTHWISE_CONV_2D", [x, w, bias(m, x, w, kind, channels)], output, **options)
+    return m.op("DEPTHWISE_CONV_2D", [x, w, *optional_bias(m, x, w, kind, channels)], output, **options)
 
 
 def dense(m: Model, x: Tensor, kind: str = "") -> Tensor:
-    depth, channels, keep = x.shape[-1], m.size(18, 130), m.chance(0.3)
+    channels, keep = m.size(18, 130), m.chance(0.3)
+    depth = x.shape[-1] if keep or m.chance(0.8) else math.prod(x.shape[-2:])
     w = weights(m, x, kind, (channels, depth), depth, None if kind == "int4" else m.pick(0, None))
-    rows = x.shape[:-1] if keep else (math.prod(x.shape[:-1]),)
+    rows = x.shape[:-1] if keep else (math.prod(x.shape) // depth,)
     return m.op(
         "FULLY_CONNECTED",
         [x, w, bias(m, x, w, kind, channels) if m.chance(0.8) else None],
@@ -113,6 +128,7 @@ def dense(m: Model, x: Tensor, kind: str = "") -> Tensor:
     )
 
 
+@covers("CONV_2D DEPTHWISE_CONV_2D", "float32_runtime int8_runtime")
 @covers("CONV_2D", "float32_grouped int8_grouped int16_grouped int16_bias32")
 @covers("CONV_2D DEPTHWISE_CONV_2D", "float32 int8 int16 int8_int4", "uint8 float32_hybrid float32_float16")
 def convolution(m: Model, op: str, types: str) -> None:
@@ -123,22 +139,24 @@ def convolution(m: Model, op: str, types: str) -> None:
 @covers(
     "FULLY_CONNECTED", "float32 int8 int16 int8_int4 int16_bias32", "uint8 float32_hybrid float32_float16"
 )
+@covers("FULLY_CONNECTED", "float32_runtime int8_runtime int8_offset")
 def fully_connected(m: Model, op: str, types: str) -> None:
     dtype, _, kind = types.partition("_")
     rows = m.pick((1,), (1,), (m.size(5, 24),), (2, m.between(1, 3)), (1, 2, 3))
     dense(m, m.input(dtype, (*rows, m.size(40, 300))), kind)
 
 
-@covers("TRANSPOSE_CONV", "float32 int8 int16", litert="uint8")
-def transpose_conv(m: Model, op: str, dtype: str) -> None:
+@covers("TRANSPOSE_CONV", "float32 int8 int16", litert="uint8 float32_hybrid int16_bias32")
+def transpose_conv(m: Model, op: str, types: str) -> None:
+    dtype, _, kind = types.partition("_")
     x = m.input(dtype, (m.pick(1, 1, 2), m.size(5, 16), m.size(5, 12), channel_count(m)))
     size, stride = [m.between(1, 4), m.between(1, 4)], [m.between(1, 3), m.between(1, 3)]
     padding, channels = m.pick(SAME, VALID), m.size(6, 16)
     # Any size that the forward convolution would turn into the input's.
     least = [(x.shape[1 + i] - 1) * stride[i] + (size[i] if padding == VALID else 1) for i in (0, 1)]
     shape = (x.shape[0], *(least[i] + m.between(0, stride[i] - 1) for i in (0, 1)), channels)
-    w = weights(m, x, "", (channels, *size, x.shape[3]), 2 * x.shape[3], m.pick(0, 0, None))
-    inputs = [m.constant(shape), w, x, *([bias(m, x, w, "", channels)] if m.chance(0.7) else [])]
+    w = weights(m, x, kind, (channels, *size, x.shape[3]), 2 * x.shape[3], 0 if kind else m.pick(0, 0, None))
+    inputs = [m.constant(shape), w, x, *([bias(m, x, w, kind, channels)] if kind or m.chance(0.7) else [])]
     options = {"padding": padding, "strideH": stride[0], "strideW": stride[1]}
     m.op(op, inputs, sums(m, x, w, shape, 2 * x.shape[3]), fusedActivationFunction=activation(m), **options)
 
@@ -149,6 +167,9 @@ def batch_matmul(m: Model, op: str, types: str) -> None:
     batch = tuple(m.between(1, 3) for _ in range(m.between(0, 2 if m.large else 3)))
     rows, depth, columns = m.size(6, 40), m.size(12, 40), m.size(6, 40)
     first, second, adjoint = m.broadcasting(batch), m.broadcasting(batch), (m.chance(0.3), m.chance())
+    if kind:
+        # With other batch shapes, LiteRT takes the rows' scales from the wrong place.
+        first, second = batch[:1], m.pick(batch[:1], ())
     a = m.input(dtype, first + ((depth, rows) if adjoint[0] else (rows, depth)))
     shape = second + ((columns, depth) if adjoint[1] else (depth, columns))
     b = weights(m, a, kind, shape, depth) if kind else m.operand(m.tensor(dtype, shape))
