@@ -1,5 +1,6 @@
 //! `flatling convert`.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::PathBuf;
 
@@ -7,7 +8,7 @@ use anyhow::{Result, ensure};
 use flatling_converter::data::Dataset;
 use flatling_converter::quantize::Quantization;
 use flatling_converter::report::Report;
-use flatling_converter::{Options, Progress, convert, write_atomically};
+use flatling_converter::{Options, Progress, Target, Unsupported, convert, write_atomically};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::inspect::{Core, totals};
@@ -15,7 +16,7 @@ use crate::inspect::{Core, totals};
 /// Convert a trained model to a .tflite file
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A Keras .h5 or .keras file
+    /// A Keras (.h5, .keras), ONNX or TFLite file
     source: PathBuf,
     /// The .tflite file to write
     #[arg(short, long)]
@@ -41,6 +42,23 @@ pub struct Arguments {
     /// Keep the inputs and outputs of a quantized model float32
     #[arg(long, requires = "quantize")]
     float_io: bool,
+    /// Start recurrent layers from zero on each invocation, even if the source's carry their state
+    #[arg(long)]
+    stateless: bool,
+    /// The runtime that must be able to run the file, besides flatling's
+    #[arg(long, default_value = "litert", value_name = "RUNTIME")]
+    target: Runtime,
+    /// The longest sequence that a GRU or simple RNN is unrolled for; a longer one becomes a loop
+    #[arg(long, default_value_t = Options::LONGEST_UNROLLED, value_name = "STEPS")]
+    unroll: usize,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Runtime {
+    /// LiteRT (TensorFlow Lite)
+    Litert,
+    /// TensorFlow Lite Micro as well
+    Tflm,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -56,21 +74,22 @@ fn named_shape(text: &str) -> Result<(String, Vec<usize>), String> {
 }
 
 pub fn main(arguments: Arguments) -> Result<String> {
-    let Arguments {
-        source,
-        output,
-        inputs,
-        outputs,
-        input_shape,
-        channels_last,
-        quantize: _,
-        calibration,
-        float_io,
-    } = arguments;
+    let Arguments { source, output, calibration, float_io, .. } = arguments;
     crate::run::protect(&output, [Some(&source), calibration.as_ref()].into_iter().flatten())?;
     let calibration = calibration.map(|path| Dataset::open(&path)).transpose()?;
-    let quantization = calibration.map(|calibration| Quantization { calibration, float_io });
-    let options = Options { inputs, outputs, input_shapes: input_shape, channels_last, quantization };
+    let options = Options {
+        inputs: arguments.inputs,
+        outputs: arguments.outputs,
+        input_shapes: arguments.input_shape,
+        channels_last: arguments.channels_last,
+        quantization: calibration.map(|calibration| Quantization { calibration, float_io }),
+        stateless: arguments.stateless,
+        target: match arguments.target {
+            Runtime::Litert => Target::LiteRt,
+            Runtime::Tflm => Target::Tflm,
+        },
+        unroll: Some(arguments.unroll),
+    };
     let converted = convert(&source, &options, &mut Bar(None))?;
     let report = Report::new(&converted.bytes, Core::M4.backend())?;
     ensure!(report.problem.is_none(), "{}", report.problem.unwrap_or_default());
@@ -80,7 +99,15 @@ pub fn main(arguments: Arguments) -> Result<String> {
     for (rule, count) in &converted.rewrites {
         writeln!(text, "{count:>5} x {rule}")?;
     }
-    Ok(text + &totals(&report, Core::M4))
+    Ok(format!("{text}{}\n{}", totals(&report, Core::M4), runtimes(&converted.tflm_obstacles)))
+}
+
+fn runtimes(tflm_obstacles: &[Unsupported]) -> String {
+    let reasons: BTreeSet<_> = tflm_obstacles.iter().map(|obstacle| obstacle.reason.as_str()).collect();
+    if reasons.is_empty() {
+        return "runs on flatling, LiteRT and TFLM".into();
+    }
+    format!("runs on flatling and LiteRT; {} (try --target tflm)", Vec::from_iter(reasons).join("; "))
 }
 
 /// Draws progress on a terminal, and nothing elsewhere.

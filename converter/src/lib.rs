@@ -21,6 +21,7 @@ mod options;
 pub mod passes;
 pub mod quantize;
 pub mod report;
+mod tflm;
 
 use std::path::Path;
 
@@ -28,7 +29,7 @@ pub use error::{Error, Refusals, Result, Unsupported};
 pub use files::{read_file, write_atomically};
 use flatling_runtime::{Config, Mode, Plan, kernels};
 pub use import::import;
-pub use options::{Options, Progress};
+pub use options::{Options, Progress, Target};
 
 /// The result of a conversion.
 #[derive(Debug)]
@@ -37,6 +38,8 @@ pub struct Converted {
     pub bytes: Vec<u8>,
     /// How often each rewrite applied.
     pub rewrites: passes::Counts,
+    /// The nodes that keep TensorFlow Lite Micro from running the file.
+    pub tflm_obstacles: Vec<Unsupported>,
 }
 
 /// Converts the model at `source`, whose format is recognized from its contents.
@@ -51,16 +54,25 @@ pub fn convert_model(
     progress: &mut dyn Progress,
 ) -> Result<Converted> {
     let mut rewrites = passes::Counts::default();
-    for graph in &mut model.graphs {
-        passes::optimize(graph, &mut rewrites)?;
-    }
+    passes::optimize_model(&mut model, options, &mut rewrites)?;
     if let Some(quantization) = &options.quantization {
-        quantize::quantize(&mut model, quantization, progress)?;
+        quantize::quantize(&mut model, quantization, options.target, &mut rewrites, progress)?;
+    }
+    passes::finish(&mut model, options, &mut rewrites)?;
+    let tflm_obstacles = tflm::obstacles(&model);
+    if options.target == Target::Tflm && !tflm_obstacles.is_empty() {
+        let advise = |Unsupported { node, reason }| Unsupported {
+            node,
+            reason: format!(
+                "{reason}; change the model, or drop --target tflm and run it on flatling or LiteRT"
+            ),
+        };
+        return Err(Error::Unsupported(tflm_obstacles.into_iter().map(advise).collect()));
     }
     let bytes = export::export(&model)?;
     // Whatever is written loads.
     plan_for_host(&bytes).map_err(|error| error.named_by(&model))?;
-    Ok(Converted { bytes, rewrites })
+    Ok(Converted { bytes, rewrites, tflm_obstacles })
 }
 
 /// How to run models on this machine.

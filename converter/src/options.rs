@@ -15,6 +15,31 @@ pub struct Options {
     pub channels_last: bool,
     /// How to quantize, if at all.
     pub quantization: Option<Quantization>,
+    /// Whether recurrent layers start from zero on each invocation, even if the source's carry their state.
+    pub stateless: bool,
+    /// Which runtimes must be able to run the file.
+    pub target: Target,
+    /// The most steps of a recurrent layer to unroll, if not [`Options::LONGEST_UNROLLED`].
+    pub unroll: Option<usize>,
+}
+
+impl Options {
+    /// A longer sequence becomes a loop, unless `unroll` or `target` says otherwise.
+    pub const LONGEST_UNROLLED: usize = 128;
+
+    pub(crate) fn longest_unrolled(&self) -> usize {
+        self.unroll.unwrap_or(Self::LONGEST_UNROLLED)
+    }
+}
+
+/// Which runtimes must be able to run a file, besides flatling's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Target {
+    /// LiteRT. Forms that TensorFlow Lite Micro runs too are still preferred.
+    #[default]
+    LiteRt,
+    /// LiteRT and TensorFlow Lite Micro.
+    Tflm,
 }
 
 /// Hears how far the slow parts of a conversion are. `()` ignores it.

@@ -5,7 +5,7 @@ mod samples;
 
 use std::path::Path;
 
-use flatling_runtime::{Interpreter, Port, TensorType};
+use flatling_runtime::{Interpreter, Port, TensorType, element_bits};
 pub use numpy::to_npz;
 pub use samples::Samples;
 
@@ -22,6 +22,18 @@ pub struct Array {
     pub shape: Vec<usize>,
     /// Its little-endian elements.
     pub bytes: Vec<u8>,
+}
+
+impl Array {
+    /// Appends the last of its samples again, or zeros if it has none yet.
+    fn repeat_last_sample(&mut self, samples: usize) {
+        let bits = element_bits(self.dtype).unwrap_or(0);
+        let size = self.shape.iter().product::<usize>() / samples * bits / 8;
+        match self.bytes.len().checked_sub(size) {
+            Some(start) => self.bytes.extend_from_within(start..),
+            None => self.bytes.resize(size, 0),
+        }
+    }
 }
 
 /// Samples for each input of a model.
@@ -63,6 +75,11 @@ impl Dataset {
             samples.feed(sample, interpreter)?;
             interpreter.invoke()?;
             for (index, result) in results.iter_mut().enumerate() {
+                // A streaming model may stop before its outputs, which then stay as they were.
+                if interpreter.ended_early() {
+                    result.repeat_last_sample(samples.len());
+                    continue;
+                }
                 let output = interpreter.output(index)?;
                 if dequantizes(&output) {
                     let mut reals = vec![0.0; output.shape().elements()];

@@ -1,12 +1,14 @@
 //! Writes a model as a `.tflite` file. The same model gives the same bytes.
 
+mod archive;
 mod version;
 
 use std::collections::HashMap;
 
-use flatling_schema::{BufferPool, BuiltinOperator, FORMAT_VERSION, owned};
+use flatling_schema::options::{CallOnceOptions, IfOptions, WhileOptions};
+use flatling_schema::{BufferPool, FORMAT_VERSION, owned};
 
-use crate::graph::{Graph, Model, Node, Op, Port, Value, ValueId};
+use crate::graph::{Control, Graph, Model, Node, Op, Port, Shape, Value, ValueId};
 use crate::{Error, Result};
 
 /// The runtime's limit, which is also half of the format's.
@@ -14,21 +16,29 @@ const MOST_BYTES: usize = 1 << 30;
 
 /// The bytes of the file.
 pub fn export(model: &Model) -> Result<Vec<u8>> {
-    Ok(export_with_indices(model)?.0)
+    let (bytes, _) = export_with_indices(model)?;
+    match &model.archive {
+        Some(archive) => archive::append(bytes, archive),
+        None => Ok(bytes),
+    }
 }
 
 /// For each value of a graph that is in the file, its tensor's index.
 pub(crate) type TensorIndices = HashMap<ValueId, i32>;
 
-/// Like [`export`], and says where each graph's values went.
+/// Like [`export`] without the archive, and says where each graph's values went.
 pub(crate) fn export_with_indices(model: &Model) -> Result<(Vec<u8>, Vec<TensorIndices>)> {
     let mut file = FileWriter::default();
     let (mut subgraphs, mut signatures, mut indices) = (Vec::new(), Vec::new(), Vec::new());
     for (graph, subgraph) in model.graphs.iter().zip(0..) {
-        let mut writer = GraphWriter { file: &mut file, graph, tensors: Vec::new(), indices: HashMap::new() };
-        subgraphs.push(writer.subgraph());
+        let (tensors, indices_of_values, constants) = Default::default();
+        let mut writer =
+            GraphWriter { file: &mut file, graph, tensors, indices: indices_of_values, constants };
+        subgraphs.push(writer.subgraph()?);
         let (inputs, outputs) = (writer.named(graph.inputs()), writer.named(graph.outputs()));
-        signatures.push(owned::Signature { inputs, outputs, key: graph.name.clone(), subgraph });
+        if !graph.name.is_empty() {
+            signatures.push(owned::Signature { inputs, outputs, key: graph.name.clone(), subgraph });
+        }
         indices.push(writer.indices);
     }
     let entry = |(name, data): &(String, bytes::Bytes)| owned::Metadata {
@@ -65,8 +75,7 @@ struct FileWriter {
 }
 
 impl FileWriter {
-    fn code_index(&mut self, operator: BuiltinOperator, version: i32) -> u32 {
-        let code = owned::OperatorCode::new(operator, version);
+    fn code_index(&mut self, code: owned::OperatorCode) -> u32 {
         let known = self.operator_codes.iter().position(|other| *other == code);
         known.unwrap_or_else(|| {
             self.operator_codes.push(code);
@@ -80,27 +89,24 @@ struct GraphWriter<'a> {
     graph: &'a Graph,
     tensors: Vec<owned::Tensor>,
     indices: TensorIndices,
+    /// The tensors that each buffer and shape already has, so that equal constants are one tensor.
+    constants: HashMap<(u32, Shape), Vec<usize>>,
 }
 
 impl GraphWriter<'_> {
-    fn subgraph(&mut self) -> owned::Subgraph {
+    fn subgraph(&mut self) -> Result<owned::Subgraph> {
         let graph = self.graph;
         let inputs = graph.inputs().iter().map(|port| self.tensor(port.value)).collect();
-        let operators = graph.nodes().map(|node| self.operator(node)).collect();
+        let operators = graph.nodes().map(|node| self.operator(node)).collect::<Result<_>>()?;
         let outputs: Vec<_> = graph.outputs().iter().map(|port| self.tensor(port.value)).collect();
         // Programs that predate signatures find an output by its tensor's name.
-        for (port, &index) in
-            graph.outputs().iter().zip(&outputs).filter(|(port, _)| graph.producer(port.value).is_some())
-        {
-            self.tensors[index as usize].name.clone_from(&port.name);
+        let is_named = |port: &Port| !port.name.is_empty() && graph.producer(port.value).is_some();
+        for (port, &index) in graph.outputs().iter().zip(&outputs).filter(|(port, _)| is_named(port)) {
+            let name = graph.output_tensor_names.get(&port.name).unwrap_or(&port.name);
+            self.tensors[index as usize].name.clone_from(name);
         }
-        owned::Subgraph {
-            tensors: std::mem::take(&mut self.tensors),
-            inputs,
-            outputs,
-            operators,
-            name: graph.name.clone(),
-        }
+        let tensors = std::mem::take(&mut self.tensors);
+        Ok(owned::Subgraph { tensors, inputs, outputs, operators, name: graph.name.clone() })
     }
 
     fn named(&self, ports: &[Port]) -> Vec<owned::NamedTensor> {
@@ -111,24 +117,62 @@ impl GraphWriter<'_> {
         ports.iter().map(named).collect()
     }
 
-    fn operator(&mut self, node: &Node) -> owned::Operator {
-        let Op::Builtin(operator) = &node.op else { unreachable!("passes lower every other node") };
-        owned::Operator {
-            code_index: self.file.code_index(operator.code(), version::required(operator, node, self.graph)),
+    fn operator(&mut self, node: &Node) -> Result<owned::Operator> {
+        let (mut code, options) = match &node.op {
+            Op::Builtin(operator) => {
+                let version = version::required(operator, node, self.graph);
+                (owned::OperatorCode::new(operator.code(), version), operator.to_options())
+            }
+            Op::Control(control, _) => (owned::OperatorCode::new(control.code(), 1), options_of(control)),
+            _ => return Err(Error::unsupported(self.graph.describe(node), "only the passes can lower it")),
+        };
+        let mut custom_options = Default::default();
+        if let Some(Control::Custom { name, options }) = node.control() {
+            (code.custom_name, custom_options) = (name.clone(), options.clone());
+        }
+        Ok(owned::Operator {
+            code_index: self.file.code_index(code),
             inputs: node.inputs.iter().map(|input| input.map_or(-1, |value| self.tensor(value))).collect(),
             intermediates: node.intermediates.iter().map(|&value| self.tensor(value)).collect(),
             outputs: node.outputs.iter().map(|&value| self.tensor(value)).collect(),
-            options: operator.to_options(),
-            ..Default::default()
-        }
+            options,
+            custom_options,
+        })
     }
 
     /// The index of a value's tensor, which is added on first use.
     fn tensor(&mut self, id: ValueId) -> i32 {
         *self.indices.entry(id).or_insert_with(|| {
-            self.tensors.push(tensor(&self.graph[id], &mut self.file.buffers));
-            self.tensors.len() as i32 - 1
+            let (value, tensors) = (&self.graph[id], &mut self.tensors);
+            let tensor = tensor(value, &mut self.file.buffers);
+            if tensor.buffer != 0 {
+                let similar = self.constants.entry((tensor.buffer, value.shape)).or_default();
+                let is_equal = |other: &owned::Tensor| {
+                    other.dtype == tensor.dtype && other.quantization == tensor.quantization
+                };
+                // Only the latest are compared, since a scalar can have any number of scales.
+                match similar.iter().rev().take(8).find(|&&index| is_equal(&tensors[index])) {
+                    Some(&index) => return index as i32,
+                    None => similar.push(tensors.len()),
+                }
+            }
+            tensors.push(tensor);
+            tensors.len() as i32 - 1
         })
+    }
+}
+
+fn options_of(control: &Control) -> owned::BuiltinOptions {
+    match control.clone() {
+        Control::While { condition, body } => {
+            WhileOptions { condition_subgraph: condition as i32, body_subgraph: body as i32 }.into()
+        }
+        Control::If { then, otherwise } => {
+            IfOptions { then_subgraph: then as i32, else_subgraph: otherwise as i32 }.into()
+        }
+        Control::CallOnce(graph) => CallOnceOptions { subgraph: graph as i32 }.into(),
+        Control::Handle { container, name } => owned::VarHandleOptions { container, name }.into(),
+        Control::Read | Control::Assign | Control::Custom { .. } => Default::default(),
     }
 }
 

@@ -13,6 +13,9 @@ const MOST_FOLDED_BYTES: usize = 64 << 20;
 impl Graph {
     /// New constants for the results of `node`, if they can be computed now.
     pub(crate) fn fold(&mut self, node: &Node) -> Result<Option<Vec<ValueId>>> {
+        if let Some(constant) = self.fold_shape(node)? {
+            return Ok(Some(vec![constant]));
+        }
         let bytes = |id: ValueId| self[id].info(0).bytes().unwrap_or(usize::MAX);
         let size_in = node.operands().map(bytes).fold(0, usize::saturating_add);
         let size_out = node.outputs.iter().copied().map(bytes).fold(0, usize::saturating_add);
@@ -40,7 +43,19 @@ impl Graph {
         Ok(Some(constants.collect()))
     }
 
-    fn evaluate(&self, node: &Node) -> Result<Vec<Bytes>> {
+    /// The result of a node that only asks for its input's shape, which is always known.
+    fn fold_shape(&mut self, node: &Node) -> Result<Option<ValueId>> {
+        let Some(shape) = node.optional(0).map(|input| self[input].shape) else { return Ok(None) };
+        let numbers = match node.builtin() {
+            Some(Operator::Shape(_)) => self.indices(&shape)?,
+            Some(Operator::Rank) => self.scalar(shape.len() as i32),
+            _ => return Ok(None),
+        };
+        self.cast(numbers, self[node.outputs[0]].dtype).map(Some)
+    }
+
+    /// The bytes of the results of a node whose operands are constants.
+    pub(crate) fn evaluate(&self, node: &Node) -> Result<Vec<Bytes>> {
         if let Some(Operator::Reshape(_)) = node.builtin() {
             return Ok(self[node.input(0)].data.iter().cloned().collect());
         }

@@ -4,15 +4,19 @@
 //! results' shapes, and computes them at once if its inputs are constants.
 
 mod build;
+mod control;
 mod fold;
+pub(crate) mod lstm;
 mod node;
 mod rewrite;
 mod value;
 
+use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
 pub use build::*;
 use bytes::Bytes;
+pub use control::Control;
 pub use flatling_runtime::{Operator, Shape, TensorType};
 use node::NodeInputs;
 pub use node::{Node, Op};
@@ -27,10 +31,12 @@ pub const DEFAULT_SIGNATURE: &str = "serving_default";
 /// Everything that goes into one file.
 #[derive(Clone, Debug, Default)]
 pub struct Model {
-    /// One graph for each signature. The first is the main one.
+    /// One graph for each signature, and those that they call. The first is the main one.
     pub graphs: Vec<Graph>,
     /// Named attachments.
     pub metadata: Vec<(String, Bytes)>,
+    /// A zip archive whose files, such as labels, follow the model in its file.
+    pub archive: Option<Bytes>,
 }
 
 impl From<Graph> for Model {
@@ -60,8 +66,10 @@ struct Links {
 /// Values, and the nodes that compute them.
 #[derive(Clone, Debug)]
 pub struct Graph {
-    /// The name of its signature.
+    /// The name of its signature, or empty if it has none.
     pub name: String,
+    /// What the tensors of outputs are called, by the output's name, where that is not the same.
+    pub output_tensor_names: HashMap<String, String>,
     /// What the nodes that are added from now on are called: the source's name for the current layer.
     pub scope: String,
     values: Vec<Value>,
@@ -74,8 +82,17 @@ pub struct Graph {
 
 impl Default for Graph {
     fn default() -> Self {
-        let (values, links, nodes, inputs, outputs) = Default::default();
-        Self { name: DEFAULT_SIGNATURE.into(), scope: String::new(), values, links, nodes, inputs, outputs }
+        let (output_tensor_names, scope, values, links, nodes, inputs, outputs) = Default::default();
+        Self {
+            name: DEFAULT_SIGNATURE.into(),
+            output_tensor_names,
+            scope,
+            values,
+            links,
+            nodes,
+            inputs,
+            outputs,
+        }
     }
 }
 

@@ -62,7 +62,9 @@ impl Graph {
     fn take_if_unused(&mut self, position: usize) -> Option<Node> {
         let node = self.nodes[position].as_ref()?;
         let is_needed = |&output: &ValueId| self.uses(output) > 0 || self[output].is_variable;
-        if node.outputs.is_empty() || node.outputs.iter().any(is_needed) {
+        // A graph that it calls may assign to variables.
+        let calls = node.control().is_some_and(|control| !control.callees().is_empty());
+        if calls || node.outputs.is_empty() || node.outputs.iter().any(is_needed) {
             None
         } else {
             self.nodes[position].take()

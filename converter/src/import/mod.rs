@@ -2,6 +2,7 @@
 
 mod keras;
 mod onnx;
+mod tflite;
 
 use std::path::Path;
 
@@ -14,18 +15,22 @@ use crate::{Error, Options, Result, read_file};
 /// Reads the model at `path`, whose format is recognized from its contents.
 pub fn import(path: &Path, options: &Options) -> Result<Model> {
     let bytes = Bytes::from(read_file(path)?);
-    let model = if keras::recognizes(&bytes) {
+    let model = if tflite::recognizes(&bytes) {
+        tflite::import(&bytes, options)
+    } else if keras::recognizes(&bytes) {
         keras::import(bytes, options)
     } else if onnx::recognizes(&bytes) {
         onnx::import(path, bytes, options)
     } else {
-        Err(Error::Source("this is not a Keras .h5 or .keras file".into()))
+        Err(Error::Source("this is not a Keras (.h5, .keras), ONNX or TFLite file".into()))
     };
     let mut model = model.map_err(|error| match error {
         Error::Source(message) => Error::Source(format!("{}: {message}", path.display())),
+        Error::Runtime(error) => Error::Source(format!("{}: {error}", path.display())),
         other => other,
     })?;
-    model.graphs.iter_mut().try_for_each(|graph| select_ports(graph, options))?;
+    let mut entries = model.graphs.iter_mut().filter(|graph| !graph.name.is_empty());
+    entries.try_for_each(|graph| select_ports(graph, options))?;
     Ok(model)
 }
 

@@ -1,8 +1,9 @@
 //! Scales and shifts by constants: what biases, batch normalization and rescaling come down to.
 
 use super::layer::{Layer, activation_mut, has_activation};
+use super::shapes::reshaped;
 use super::{Rewritten, or_decline};
-use crate::graph::{Graph, Node, Operator, ValueId};
+use crate::graph::{Graph, Node, Operator, Value, ValueId};
 
 /// A float ADD or MUL with one constant operand that does not enlarge the other.
 struct Affine {
@@ -33,23 +34,34 @@ impl Affine {
         matches!(self.operator, Operator::Mul(_))
     }
 
-    /// The constant for each index along the input's last axis, if it varies along no other.
-    fn per_channel(&self, graph: &Graph) -> Option<Vec<f32>> {
-        let (constant, channels) = (&graph[self.constant], graph[self.input].shape.innermost());
-        match constant.elements()? {
-            &[value] => Some(vec![value; channels]),
-            values => (values.len() == constant.shape.innermost()).then(|| values.to_vec()),
-        }
-        .filter(|values| values.iter().all(|value: &f32| value.is_finite()))
+    /// The constant for each index along a last axis of `len`, if the input can be reshaped to have that.
+    fn per_channel(&self, graph: &Graph, len: usize) -> Option<Vec<f32>> {
+        repeating(&graph[self.constant], &graph[self.input].shape, len)
+            .filter(|values| values.iter().all(|value| value.is_finite()))
     }
+}
+
+/// The first `len` elements of a float `constant` broadcast to `shape`, if the rest repeats them.
+pub(super) fn repeating(constant: &Value, shape: &[usize], len: usize) -> Option<Vec<f32>> {
+    let values = constant.elements::<f32>().filter(|values| !values.is_empty())?;
+    let leading_ones = constant.shape.iter().take_while(|&&dim| dim == 1).count();
+    (shape.ends_with(&constant.shape[leading_ones..]) && len.is_multiple_of(values.len()))
+        .then(|| values.repeat(len / values.len()))
+}
+
+/// Whether a scale or a shift of `value` would fold into what computes it.
+pub(super) fn absorbs_scale(graph: &Graph, value: ValueId) -> bool {
+    let is_layer = |node| Layer::of(graph, node).is_some_and(|layer| !has_activation(&layer.operator));
+    graph.sole_producer(value).is_some_and(is_layer) || Affine::before(graph, value).is_some()
 }
 
 /// `x * 1` and `x + 0`.
 pub fn drop_neutral(graph: &mut Graph, node: &Node) -> Rewritten {
     let affine = or_decline!(Affine::of(graph, node).filter(|affine| !has_activation(&affine.operator)));
-    let neutral = if affine.is_scale() { 1.0 } else { 0.0 };
+    // A product such as 6 * (1 / 6) may have been rounded.
+    let (neutral, tolerance) = if affine.is_scale() { (1.0, f32::EPSILON) } else { (0.0, 0.0) };
     let values = or_decline!(graph[affine.constant].elements::<f32>());
-    Ok(values.iter().all(|&value| value == neutral).then_some(affine.input))
+    Ok(values.iter().all(|value| (value - neutral).abs() <= tolerance).then_some(affine.input))
 }
 
 /// Brings any chain of scales and shifts to one scale followed by one shift.
@@ -79,7 +91,7 @@ pub fn fold_backward(graph: &mut Graph, node: &Node) -> Rewritten {
     let mut affine = or_decline!(Affine::of(graph, node));
     let producer = or_decline!(graph.sole_producer(affine.input));
     let mut layer = or_decline!(Layer::of(graph, producer).filter(|layer| !has_activation(&layer.operator)));
-    let values = or_decline!(affine.per_channel(graph));
+    let values = or_decline!(affine.per_channel(graph, layer.channels(graph)));
     let mut bias = layer.bias_values(graph);
     if affine.is_scale() {
         layer.scale_weights(graph, |output, _| values[output]);
@@ -95,26 +107,34 @@ pub fn fold_backward(graph: &mut Graph, node: &Node) -> Rewritten {
 /// A scale or a shift of a layer's input becomes part of its weights and bias.
 pub fn fold_forward(graph: &mut Graph, node: &Node) -> Rewritten {
     let mut layer = or_decline!(Layer::of(graph, node));
-    let affine = or_decline!(Affine::before(graph, layer.input));
-    let values = or_decline!(affine.per_channel(graph));
+    let shape = graph[layer.input].shape;
+    let source = reshaped(graph, layer.input).filter(|_| graph.uses(layer.input) == 1);
+    let affine = or_decline!(Affine::before(graph, source.unwrap_or(layer.input)));
+    let values = or_decline!(affine.per_channel(graph, shape.innermost()));
     let depth = graph[layer.weights].shape.innermost();
     if layer.sliding().is_none() && !depth.is_multiple_of(values.len()) {
         return Ok(None);
     }
+    let mut input = affine.input;
     if affine.is_scale() {
         layer.scale_weights(graph, |_, input| values[input]);
-    } else {
-        // Padding stays zero, so at the borders the shift would count for too many taps.
-        if layer.sliding().is_some_and(|sliding| layer.padding_amounts(graph, sliding.padding) != [[0; 2]; 2])
-        {
-            return Ok(None);
-        }
+    } else if layer.sees_whole_windows(graph) {
         let mut bias: Vec<f64> = layer.bias_values(graph).into_iter().map(f64::from).collect();
         layer.for_each_weight(graph, |weight, output, input| {
             bias[output] += f64::from(weight) * f64::from(values[input])
         });
         layer.set_bias(graph, bias.into_iter().map(|bias| bias as f32).collect())?;
+    } else {
+        // Padding stays zero, so the shift must stay too. A scale before it can still change places with it.
+        let scale = or_decline!(Affine::before(graph, affine.input).filter(Affine::is_scale));
+        let scales = or_decline!(scale.per_channel(graph, shape.innermost()));
+        if !values.iter().zip(&scales).all(|(shift, scale)| (shift / scale).is_finite()) {
+            return Ok(None);
+        }
+        let shift = graph.divide(affine.constant, scale.constant)?;
+        input = graph.plus(scale.input, shift)?;
+        layer.scale_weights(graph, |_, input| scales[input]);
     }
-    layer.input = affine.input;
+    layer.input = graph.reshape(input, &shape)?;
     layer.add_to(graph).map(Some)
 }

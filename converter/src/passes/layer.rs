@@ -4,10 +4,11 @@ use flatling_runtime::Shape;
 use flatling_schema::options::Conv2dOptions;
 use flatling_schema::{Activation, Padding};
 
+use super::Rewritten;
 use crate::Result;
 use crate::graph::{Graph, Node, Operator, TensorType, Value, ValueId};
 
-/// A convolution or a fully connected layer.
+/// A convolution, transposed or not, or a fully connected layer.
 #[derive(Clone)]
 pub(crate) struct Layer {
     pub operator: Operator,
@@ -15,6 +16,8 @@ pub(crate) struct Layer {
     pub input: ValueId,
     pub weights: ValueId,
     pub bias: Option<ValueId>,
+    /// The operand that gives a transposed convolution's size.
+    output_shape: Option<ValueId>,
 }
 
 /// The fused activation of an operator that can have one.
@@ -25,35 +28,63 @@ pub(crate) fn activation_mut(operator: &mut Operator) -> Option<&mut Activation>
         Operator::FullyConnected(options) => Some(&mut options.activation),
         Operator::AveragePool2d(options) | Operator::MaxPool2d(options) => Some(&mut options.activation),
         Operator::Add(options) => Some(&mut options.activation),
+        Operator::TransposeConv(options) => Some(&mut options.activation),
+        Operator::Sub(options) => Some(&mut options.activation),
+        Operator::Div(options) => Some(&mut options.activation),
         Operator::Mul(options) => Some(&mut options.activation),
         _ => None,
     }
 }
 
-/// Whether `operator` applies a fused activation.
-pub(crate) fn has_activation(operator: &Operator) -> bool {
-    activation_mut(&mut operator.clone()).is_some_and(|activation| *activation != Activation::None)
+/// The activation that `operator` applies to its result.
+pub(crate) fn activation_of(operator: &Operator) -> Activation {
+    activation_mut(&mut operator.clone()).map_or(Activation::None, |activation| *activation)
 }
 
-/// The axis of an operator's weights that runs over its output channels, if it has weights.
-pub(crate) fn channel_axis(operator: &Operator) -> Option<usize> {
-    match operator {
-        Operator::Conv2d(_) | Operator::FullyConnected(_) => Some(0),
-        Operator::DepthwiseConv2d(_) => Some(3),
-        _ => None,
+/// Whether `operator` applies a fused activation.
+pub(crate) fn has_activation(operator: &Operator) -> bool {
+    activation_of(operator) != Activation::None
+}
+
+/// Where a layer with weights has its operands.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    pub input: usize,
+    pub weights: usize,
+    pub bias: usize,
+    /// The axis of the weights that runs over the output channels.
+    pub channel_axis: usize,
+}
+
+impl Layout {
+    /// The layout of `operator`, if it has weights.
+    pub fn of(operator: &Operator) -> Option<Self> {
+        let usual = Self { input: 0, weights: 1, bias: 2, channel_axis: 0 };
+        match operator {
+            Operator::Conv2d(_) | Operator::FullyConnected(_) => Some(usual),
+            Operator::DepthwiseConv2d(_) => Some(Self { channel_axis: 3, ..usual }),
+            Operator::TransposeConv(_) => Some(Self { input: 2, bias: 3, ..usual }),
+            _ => None,
+        }
+    }
+
+    /// Whether the operand at `position` is the weights or the bias.
+    pub fn replaces(&self, position: usize) -> bool {
+        position == self.weights || position == self.bias
     }
 }
 
 impl Layer {
     /// The layer that `node` is, if it is one in float with constant weights.
     pub fn of(graph: &Graph, node: &Node) -> Option<Self> {
-        let operator = node.builtin().filter(|operator| channel_axis(operator).is_some())?.clone();
+        let (operator, layout) = (node.builtin()?, Layout::of(node.builtin()?)?);
         let layer = Self {
-            operator,
+            operator: operator.clone(),
             name: node.name.clone(),
-            input: node.input(0),
-            weights: node.input(1),
-            bias: node.optional(2),
+            input: node.input(layout.input),
+            weights: node.input(layout.weights),
+            bias: node.optional(layout.bias),
+            output_shape: (layout.input != 0).then(|| node.input(0)),
         };
         graph[layer.weights].elements::<f32>()?;
         let bias_fits = |bias| {
@@ -64,6 +95,12 @@ impl Layer {
 
     fn is_depthwise(&self) -> bool {
         matches!(self.operator, Operator::DepthwiseConv2d(_))
+    }
+
+    /// Whether every output sees every tap, so that a shift of the input moves all of them alike.
+    pub fn sees_whole_windows(&self, graph: &Graph) -> bool {
+        let is_padded = |sliding: Conv2dOptions| self.padding_amounts(graph, sliding.padding) != [[0; 2]; 2];
+        self.output_shape.is_none() && !self.sliding().is_some_and(is_padded)
     }
 
     /// The number of output channels.
@@ -149,21 +186,20 @@ impl Layer {
     /// Adds the layer to `graph`, under its own name.
     pub fn add_to(self, graph: &mut Graph) -> Result<ValueId> {
         graph.scope = self.name;
-        Ok(graph.add_node(self.operator, vec![Some(self.input), Some(self.weights), self.bias])?[0])
+        let inputs = match self.output_shape {
+            Some(shape) => [shape, self.weights, self.input].into_iter().chain(self.bias).map(Some).collect(),
+            None => vec![Some(self.input), Some(self.weights), self.bias],
+        };
+        Ok(graph.add_node(self.operator, inputs)?[0])
     }
 }
 
-/// Gives each convolution a bias, which LiteRT requires.
-pub(super) fn add_missing_biases(graph: &mut Graph) -> Result<()> {
-    graph.sweep(|graph, node| {
-        let is_convolution =
-            matches!(node.builtin(), Some(Operator::Conv2d(_) | Operator::DepthwiseConv2d(_)));
-        if !is_convolution || node.optional(2).is_some() || graph[node.input(0)].dtype != TensorType::Float32
-        {
-            return Ok(None);
-        }
-        let bias = graph.vector(vec![0f32; graph[node.outputs[0]].shape.innermost()])?;
-        graph.add(node.op.clone(), &[node.input(0), node.input(1), bias]).map(|output| Some(vec![output]))
-    })?;
-    Ok(())
+/// Gives a convolution a bias, which LiteRT requires.
+pub(super) fn add_missing_bias(graph: &mut Graph, node: &Node) -> Rewritten {
+    let is_convolution = matches!(node.builtin(), Some(Operator::Conv2d(_) | Operator::DepthwiseConv2d(_)));
+    if !is_convolution || node.optional(2).is_some() || graph[node.input(0)].dtype != TensorType::Float32 {
+        return Ok(None);
+    }
+    let bias = graph.zeros(&[graph[node.outputs[0]].shape.innermost()])?;
+    graph.add(node.op.clone(), &[node.input(0), node.input(1), bias]).map(Some)
 }

@@ -2,54 +2,117 @@
 
 mod activation;
 mod affine;
-mod layer;
+mod arithmetic;
+pub(crate) mod common;
+pub(crate) mod layer;
 pub(crate) mod layout;
+mod matching;
 mod padding;
+mod recurrent;
 mod shapes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use crate::graph::{Graph, Node, ValueId};
-use crate::{Error, Result};
+pub(crate) use activation::GELU_TANH;
+
+use crate::graph::{Graph, Model, Node, Op, Operator, Port, Value, ValueId};
+use crate::{Error, Options, Result, Target, tflm};
 
 /// How often each rule applied, by its name.
 pub type Counts = BTreeMap<&'static str, usize>;
 
 /// A value to stand for a node's one result, or `None` if the rule does not apply.
-type Rewritten = Result<Option<ValueId>>;
+pub(crate) type Rewritten = Result<Option<ValueId>>;
 
 /// A rewrite of the pattern that ends in a node. It looks back through producers and adds what it needs.
 pub struct Rule {
-    /// What it does, as the summary of a conversion puts it.
+    /// What it does, as the summary of a conversion puts it. Rules that only prepare for others share [`TIDYING`].
     pub name: &'static str,
     /// The rewrite of a node with one result.
     pub apply: fn(&mut Graph, &Node) -> Rewritten,
 }
 
-const fn rule(name: &'static str, apply: fn(&mut Graph, &Node) -> Rewritten) -> Rule {
+pub(crate) const fn rule(name: &'static str, apply: fn(&mut Graph, &Node) -> Rewritten) -> Rule {
     Rule { name, apply }
 }
 
+/// The name of the rules that are not worth reporting.
+pub const TIDYING: &str = "tidying";
+
 /// In the order that they are tried on each node.
 const SIMPLIFICATIONS: &[Rule] = &[
+    rule(TIDYING, shapes::to_reshape),
     rule("reshapes merged", shapes::merge_reshapes),
     rule("flatten dropped before FULLY_CONNECTED", shapes::drop_flatten),
+    rule(TIDYING, arithmetic::simplify),
+    rule(TIDYING, arithmetic::simplify_matmul),
+    rule("clip made a rectifier", activation::from_clip),
+    rule("HARD_SWISH recognized", activation::hard_swish),
+    rule("GELU recognized", activation::gelu),
+    rule("LEAKY_RELU or PRELU recognized", activation::leaky),
     rule("neutral scale or shift dropped", affine::drop_neutral),
     rule("scale or shift folded into the layer before", affine::fold_backward),
     rule("scales and shifts merged", affine::merge),
     rule("activation fused", activation::fuse),
+    rule(TIDYING, shapes::hoist_over_reshapes),
+    rule(TIDYING, shapes::hoist_over_crop),
+    rule(TIDYING, padding::sink_past_reshape),
     rule("padding folded into a convolution", padding::fold_into_convolution),
 ];
 
 /// Tried only once nothing else applies: a scale between two layers is better off in the one before.
 const LAST_RESORTS: &[Rule] = &[rule("scale or shift folded into the layer after", affine::fold_forward)];
 
+/// What no runtime takes as it is.
+const NECESSITIES: &[Rule] = &[
+    rule(TIDYING, layer::add_missing_bias),
+    rule("erf approximated", |graph, node| {
+        matches!(node.op, Op::Erf).then(|| graph.expand_erf(node.input(0))).transpose()
+    }),
+];
+
+/// Lowers the recurrent layers of `model`, and optimizes each of its graphs.
+pub fn optimize_model(model: &mut Model, options: &Options, counts: &mut Counts) -> Result<()> {
+    recurrent::lower(model, options, counts)?;
+    model.graphs.iter_mut().try_for_each(|graph| optimize(graph, counts))
+}
+
 /// Applies every simplification until none is left to apply.
 pub fn optimize(graph: &mut Graph, counts: &mut Counts) -> Result<()> {
     layout::propagate(graph, counts)?;
     apply(graph, SIMPLIFICATIONS.iter(), counts)?;
+    common::share(graph, counts)?;
     apply(graph, SIMPLIFICATIONS.iter().chain(LAST_RESORTS), counts)?;
-    layer::add_missing_biases(graph)
+    apply(graph, NECESSITIES.iter(), counts)
+}
+
+/// Readies an optimized and perhaps quantized `model` for its file.
+pub fn finish(model: &mut Model, options: &Options, counts: &mut Counts) -> Result<()> {
+    for graph in &mut model.graphs {
+        if options.target == Target::Tflm {
+            apply(graph, [tflm::LOWERING].iter(), counts)?;
+        }
+        if !graph.name.is_empty() {
+            separate_outputs(graph)?;
+        }
+    }
+    counts.remove(TIDYING);
+    Ok(())
+}
+
+/// Gives each output a tensor of its own, since signatures and runtimes tell outputs apart by their tensors.
+fn separate_outputs(graph: &mut Graph) -> Result<()> {
+    let (mut outputs, mut taken) = (graph.outputs().to_vec(), HashSet::new());
+    for Port { name, value } in &mut outputs {
+        if graph.producer(*value).is_none() || !taken.insert(*value) {
+            let original = graph[*value].clone();
+            let inputs = [*value, graph.indices(&original.shape)?];
+            *value = graph.add_value(Value { data: None, is_variable: false, ..original });
+            graph.push(Node::new(name, Operator::Reshape(Default::default()), &inputs, vec![*value]));
+        }
+    }
+    graph.set_ports(graph.inputs().to_vec(), outputs);
+    Ok(())
 }
 
 /// Folds constants and applies `rules` until the graph stops changing, then verifies it.

@@ -1,10 +1,13 @@
 //! Changes of shape that need not happen.
 
+use super::activation::rectifier;
+use super::affine::{absorbs_scale, repeating};
+use super::matching::scalar;
 use super::{Rewritten, or_decline};
-use crate::graph::{Graph, Node, Operator, ValueId};
+use crate::graph::{Graph, Node, Operator, TensorType, ValueId};
 
 /// What `value` is a reshape of.
-fn reshaped(graph: &Graph, value: ValueId) -> Option<ValueId> {
+pub(super) fn reshaped(graph: &Graph, value: ValueId) -> Option<ValueId> {
     let node = graph.producer(value).filter(|node| matches!(node.builtin(), Some(Operator::Reshape(_))))?;
     Some(node.input(0))
         .filter(|&input| graph[input].scales == graph[value].scales && !graph.touches_state(node))
@@ -38,4 +41,75 @@ pub fn drop_flatten(graph: &mut Graph, node: &Node) -> Rewritten {
     let mut inputs = node.inputs.clone();
     inputs[0] = Some(source);
     Ok(graph.add_node_with(operator, inputs, |_, new| new.clone_from(&output))?.pop())
+}
+
+/// SQUEEZE and EXPAND_DIMS are reshapes, and so is a slice of everything.
+pub fn to_reshape(graph: &mut Graph, node: &Node) -> Rewritten {
+    let (input, output) = (&graph[or_decline!(node.optional(0))], &graph[node.outputs[0]]);
+    let keeps_all = input.shape.elements() == output.shape.elements();
+    let only_reshapes = match node.builtin() {
+        Some(Operator::Squeeze(_) | Operator::ExpandDims) => true,
+        Some(Operator::Slice | Operator::BroadcastTo | Operator::Tile | Operator::Pack(_)) => keeps_all,
+        _ => false,
+    };
+    let shape = or_decline!((only_reshapes && input.scales == output.scales).then_some(output.shape));
+    graph.reshape(node.input(0), &shape).map(Some)
+}
+
+/// An operator on each element goes before the reshapes of its operands. There it can fuse with the layer
+/// before, and the reshapes around one-dimensional layers meet and cancel.
+pub fn hoist_over_reshapes(graph: &mut Graph, node: &Node) -> Rewritten {
+    /// Runtimes broadcast only so many dimensions.
+    const MOST_AXES: usize = 4;
+
+    let output = graph[node.outputs[0]].clone();
+    let variable = or_decline!(node.operands().find(|&id| graph[id].data.is_none()));
+    let shape = graph[or_decline!(reshaped(graph, variable))].shape;
+    if !node.is_pointwise()
+        || output.dtype != TensorType::Float32
+        || shape.len() > MOST_AXES
+        || shape.is_empty()
+    {
+        return Ok(None);
+    }
+    let mut inputs = Vec::new();
+    for operand in node.operands() {
+        inputs.push(if graph[operand].data.is_some() {
+            or_decline!(along_last_axis(graph, operand, &output.shape, shape.innermost())?)
+        } else {
+            let source = reshaped(graph, operand).filter(|&source| graph[source].shape == shape);
+            or_decline!(source.filter(|_| graph[operand].shape == output.shape))
+        });
+    }
+    let hoisted = graph.add(node.op.clone(), &inputs)?;
+    graph.reshape(hoisted, &output.shape).map(Some)
+}
+
+/// A scale, a shift or a rectifier goes before the cropping of a layer that can then take it in.
+pub fn hoist_over_crop(graph: &mut Graph, node: &Node) -> Rewritten {
+    let operator = or_decline!(node.builtin());
+    let fuses = rectifier(operator).is_some() || matches!(operator, Operator::Add(_) | Operator::Mul(_));
+    let input = or_decline!(node.optional(0).filter(|_| fuses));
+    let crop =
+        or_decline!(graph.sole_producer(input).filter(|crop| crop.builtin() == Some(&Operator::Slice)))
+            .clone();
+    let (source, shape) = (crop.input(0), graph[input].shape);
+    let fits = shape == graph[node.outputs[0]].shape && graph[source].shape.innermost() == shape.innermost();
+    if !fits || !absorbs_scale(graph, source) {
+        return Ok(None);
+    }
+    let mut inputs = vec![source];
+    if let Some(constant) = node.optional(1) {
+        inputs.push(or_decline!(along_last_axis(graph, constant, &shape, shape.innermost())?));
+    }
+    let hoisted = graph.add(node.op.clone(), &inputs)?;
+    graph.rearrange(Operator::Slice, &[hoisted, crop.input(1), crop.input(2)]).map(Some)
+}
+
+/// A constant that does for a last axis of `len` what `constant` does for `shape`.
+fn along_last_axis(graph: &mut Graph, constant: ValueId, shape: &[usize], len: usize) -> Rewritten {
+    match scalar(graph, constant) {
+        Some(number) => Ok(Some(graph.scalar(number))),
+        None => repeating(&graph[constant], shape, len).map(|values| graph.vector(values)).transpose(),
+    }
 }

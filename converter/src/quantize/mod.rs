@@ -1,16 +1,23 @@
-//! Full-integer quantization: calibrate the float graph, choose scales, then rewrite it.
+//! Full-integer quantization: calibrate the float graphs, choose scales, then rewrite the graphs.
 
 mod calibrate;
+mod lookup;
+mod range;
+mod rewrite;
 pub(crate) mod roles;
 mod scales;
+#[cfg(test)]
+mod tests;
 pub(crate) mod weights;
+mod windows;
 
 use flatling_runtime::Affine;
 use roles::Role;
 
 use crate::data::Dataset;
-use crate::graph::{Graph, Model, Node, Operator, Port, TensorType, Value, ValueId};
-use crate::{Error, Progress, Result};
+use crate::graph::{Model, TensorType, Value};
+use crate::passes::{self, Counts};
+use crate::{Error, Progress, Result, Target};
 
 /// How to quantize a model to int8.
 #[derive(Debug)]
@@ -21,114 +28,58 @@ pub struct Quantization {
     pub float_io: bool,
 }
 
+/// How a tensor stores real numbers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Encoding {
+    dtype: TensorType,
+    affine: Option<Affine>,
+}
+
+impl Encoding {
+    const FLOAT: Self = Self { dtype: TensorType::Float32, affine: None };
+
+    fn int8(affine: Affine) -> Self {
+        Self { dtype: TensorType::Int8, affine: Some(affine) }
+    }
+
+    fn of(value: &Value) -> Self {
+        Self { dtype: value.dtype, affine: value.affine().filter(|_| value.dtype != TensorType::Float32) }
+    }
+
+    fn scale(self) -> f32 {
+        self.affine.map_or(1.0, |affine| affine.scale)
+    }
+}
+
 /// Quantizes every float tensor of `model`. Weights get a scale for each output channel.
-pub fn quantize(model: &mut Model, quantization: &Quantization, progress: &mut dyn Progress) -> Result<()> {
-    let [graph] = &model.graphs[..] else {
+///
+/// An operator that has no integer form stays in float, between conversions, and is counted in `counts`.
+pub fn quantize(
+    model: &mut Model,
+    quantization: &Quantization,
+    target: Target,
+    counts: &mut Counts,
+    progress: &mut dyn Progress,
+) -> Result<()> {
+    if model.graphs.iter().filter(|graph| !graph.name.is_empty()).count() != 1 {
         return Err(Error::Source("only a model with one signature can be quantized".into()));
+    }
+    for graph in &mut model.graphs {
+        passes::apply(graph, [lookup::SPLIT_DIVISION].iter(), counts)?;
+    }
+    let roles: Vec<_> = model.graphs.iter().map(|graph| roles::of_nodes(graph, target)).collect();
+    let mut measurements = calibrate::measure(model, &quantization.calibration, progress)?;
+    for ((graph, roles), measured) in model.graphs.iter().zip(&roles).zip(&mut measurements) {
+        windows::narrow(graph, roles, measured);
+    }
+    let choices = scales::choose(model, &roles, measurements);
+    let rewrite = |index: usize| {
+        let float_io = index == 0 && quantization.float_io;
+        rewrite::graph(model, index, &roles[index], &choices, float_io, counts)
     };
-    let roles = roles::of_nodes(graph)?;
-    let ranges = calibrate::measure(model, &quantization.calibration, progress)?;
-    let affines = scales::choose(graph, &roles, ranges);
-    let mut rewriter = Rewriter { float: graph, graph: Graph::default(), affines, quantized: Vec::new() };
-    rewriter.rewrite(&roles, quantization.float_io)?;
-    model.graphs = vec![rewriter.graph];
+    model.graphs = (0..model.graphs.len()).map(rewrite).collect::<Result<_>>()?;
+    if let left @ 1.. = roles.iter().flatten().filter(|role| matches!(role, Role::Float)).count() {
+        counts.insert("operator left in float, having no int8 form", left);
+    }
     Ok(())
-}
-
-/// Builds the quantized graph beside the float one.
-struct Rewriter<'a> {
-    float: &'a Graph,
-    graph: Graph,
-    /// For each value of the float graph, its scale and zero point, and its counterpart once it has one.
-    affines: Vec<Affine>,
-    quantized: Vec<Option<ValueId>>,
-}
-
-impl Rewriter<'_> {
-    fn rewrite(&mut self, roles: &[Role], float_io: bool) -> Result<()> {
-        let float = self.float;
-        self.graph.name.clone_from(&float.name);
-        self.quantized = vec![None; float.value_ids().len()];
-        let stays_float = |value: ValueId| float_io && float[value].dtype == TensorType::Float32;
-        for Port { name, value } in float.inputs() {
-            self.quantized[value.index()] = Some(if stays_float(*value) {
-                let input = self.graph.add_input(name, float[*value].clone());
-                self.requantize(input, self.affines[value.index()])?
-            } else {
-                self.graph.add_input(name, self.tensor(*value, self.affines[value.index()]))
-            });
-        }
-        float.nodes().zip(roles).try_for_each(|(node, role)| self.add_node(node, role))?;
-        for Port { name, value } in float.outputs() {
-            let mut output = self.operand(*value);
-            if stays_float(*value) {
-                output = self.graph.add(Operator::Dequantize, &[output])?;
-            }
-            self.graph.add_output(name, output);
-        }
-        self.graph.remove_unused();
-        self.graph.verify()
-    }
-
-    fn add_node(&mut self, node: &Node, role: &Role) -> Result<()> {
-        self.graph.scope.clone_from(&node.name);
-        let mut inputs = Vec::new();
-        for (position, &input) in node.inputs.iter().enumerate() {
-            inputs.push(match (input, role) {
-                (None, _) => None,
-                (_, Role::Weighted(layout)) if layout.replaces(position) => None,
-                (Some(input), Role::Preserving) => {
-                    Some(self.operand_as(input, self.affines[node.outputs[0].index()])?)
-                }
-                (Some(input), _) => Some(self.operand(input)),
-            });
-        }
-        if let Role::Weighted(layout) = role {
-            let [input, output] =
-                [node.input(layout.input), node.outputs[0]].map(|id| self.affines[id.index()].scale);
-            let (weights, bias) = weights::quantize(self.float, node, layout, input, output)?;
-            inputs.resize(inputs.len().max(layout.bias + 1), None);
-            inputs[layout.weights] = Some(self.graph.add_value(weights));
-            inputs[layout.bias] = Some(self.graph.add_value(bias));
-        }
-        let outputs = node.outputs.iter().map(|&output| self.operand(output)).collect();
-        self.graph.push(Node { inputs, outputs, ..node.clone() });
-        Ok(())
-    }
-
-    /// A float value as int8 with `affine`. Other types stay as they are.
-    fn tensor(&self, id: ValueId, affine: Affine) -> Value {
-        let value = &self.float[id];
-        if value.dtype != TensorType::Float32 {
-            return value.clone();
-        }
-        let quantize = |reals: &[f32]| reals.iter().map(|&real| affine.quantize::<i8>(real)).collect();
-        let data = value.elements().map(quantize).map(crate::graph::into_bytes);
-        Value { dtype: TensorType::Int8, scales: affine.into(), data, ..value.clone() }
-    }
-
-    /// The counterpart of a value, which is added on first use.
-    fn operand(&mut self, id: ValueId) -> ValueId {
-        let known = self.quantized[id.index()];
-        let value = known.unwrap_or_else(|| self.graph.add_value(self.tensor(id, self.affines[id.index()])));
-        *self.quantized[id.index()].insert(value)
-    }
-
-    /// The counterpart of a value, brought to `affine` if it has another scale.
-    fn operand_as(&mut self, id: ValueId, affine: Affine) -> Result<ValueId> {
-        if self.float[id].dtype != TensorType::Float32 || self.affines[id.index()] == affine {
-            Ok(self.operand(id))
-        } else if self.float[id].data.is_some() {
-            Ok(self.graph.add_value(self.tensor(id, affine)))
-        } else {
-            let value = self.operand(id);
-            self.requantize(value, affine)
-        }
-    }
-
-    fn requantize(&mut self, value: ValueId, affine: Affine) -> Result<ValueId> {
-        Ok(self.graph.add_node_with(Operator::Quantize, vec![Some(value)], |_, output| {
-            output.scales = affine.into()
-        })?[0])
-    }
 }

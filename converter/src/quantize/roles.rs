@@ -1,11 +1,15 @@
 //! What the format's int8 kernels demand of each operator's scales.
 
 use flatling_runtime::Affine;
+use flatling_schema::BuiltinOperator as Code;
 
-use crate::graph::{Graph, Node, Operator, TensorType};
-use crate::{Error, Result, Unsupported};
+use super::lookup;
+use crate::graph::{Control, Graph, Node, TensorType, ValueId, lstm};
+pub(crate) use crate::passes::layer::Layout;
+use crate::{Target, tflm};
 
 /// How an operator's scales relate.
+#[derive(Clone, Copy)]
 pub(crate) enum Role {
     /// Every tensor has its own scale.
     Free,
@@ -15,67 +19,103 @@ pub(crate) enum Role {
     Fixed(Affine),
     /// It has weights, with a scale for each output channel, and a bias on the scale of the sums.
     Weighted(Layout),
+    /// The fused LSTM, whose hidden state has the output's scale and whose cell is int16.
+    Lstm,
+    /// It hands values to another graph or to a variable, so both sides have the same scales.
+    Passing,
+    /// QUANTIZE or DEQUANTIZE in the source, whose float side takes the integer side's scale.
+    Conversion,
+    /// Its result is a function of each element of this value, and is looked up in a table.
+    Lookup(ValueId),
+    /// It has no int8 form.
+    Float,
 }
 
-/// Where a layer's operands are.
-pub(crate) struct Layout {
-    pub input: usize,
-    pub weights: usize,
-    pub bias: usize,
-    /// The axis of the weights that runs over the output channels.
-    pub channel_axis: usize,
-}
-
-impl Layout {
-    /// Whether the operand at `position` is quantized along with the layer.
-    pub fn replaces(&self, position: usize) -> bool {
-        position == self.weights || position == self.bias
-    }
-}
-
-/// The role of each node, or an error that lists all those without an int8 form.
-pub(crate) fn of_nodes(graph: &Graph) -> Result<Vec<Role>> {
-    let (mut roles, mut refused) = (Vec::new(), Vec::new());
-    for node in graph.nodes() {
-        match of_node(graph, node) {
-            Ok(role) => roles.push(role),
-            Err(reason) => refused.push(Unsupported {
-                node: graph.describe(node),
-                reason: format!("{reason}; convert without --quantize"),
-            }),
+/// The role of each node.
+pub(super) fn of_nodes(graph: &Graph, target: Target) -> Vec<Role> {
+    let role = |node: &Node| match node.builtin() {
+        Some(operator) if target == Target::Tflm && node.is_pointwise() && !tflm::has(operator.code()) => {
+            Role::Float
         }
-    }
-    if refused.is_empty() { Ok(roles) } else { Err(Error::Unsupported(refused)) }
+        _ => of_node(graph, node),
+    };
+    let mut roles: Vec<_> = graph.nodes().map(role).collect();
+    lookup::assign(graph, &mut roles);
+    roles
 }
 
-pub(crate) fn of_node(graph: &Graph, node: &Node) -> Result<Role, &'static str> {
-    const NO_INT8_FORM: &str = "it has no int8 form";
-    const PROBABILITY: Affine = Affine { scale: 1.0 / 256.0, zero_point: -128 };
-    const SIGNED_UNIT: Affine = Affine { scale: 1.0 / 128.0, zero_point: 0 };
-
-    if node.operands().chain(node.outputs.iter().copied()).all(|id| graph[id].dtype != TensorType::Float32) {
-        return Ok(Role::Free);
-    }
-    let weighted = |channel_axis| Role::Weighted(Layout { input: 0, weights: 1, bias: 2, channel_axis });
-    let role = match node.builtin().ok_or(NO_INT8_FORM)? {
-        Operator::Conv2d(_) | Operator::FullyConnected(_) => weighted(0),
-        Operator::DepthwiseConv2d(_) => weighted(3),
-        Operator::Add(_) | Operator::Mul(_) | Operator::Mean(_) | Operator::Relu => Role::Free,
-        Operator::AveragePool2d(_) | Operator::MaxPool2d(_) => Role::Preserving,
-        Operator::Reshape(_) | Operator::Transpose | Operator::Pad => Role::Preserving,
-        // TensorFlow Lite Micro's RELU6 only clamps, and does not rescale.
-        Operator::Relu6 => Role::Preserving,
-        Operator::Softmax(_) | Operator::Logistic => Role::Fixed(PROBABILITY),
-        Operator::Tanh => Role::Fixed(SIGNED_UNIT),
-        _ => return Err(NO_INT8_FORM),
+/// The role of a node by itself, which is never [`Role::Lookup`].
+pub(crate) fn of_node(graph: &Graph, node: &Node) -> Role {
+    use Code::*;
+    let fixed = |scale, zero_point| Role::Fixed(Affine { scale, zero_point });
+    let is_float = |id: ValueId| graph[id].dtype == TensorType::Float32;
+    let are_constants = |positions: &mut dyn Iterator<Item = usize>| {
+        positions
+            .filter_map(|position| node.optional(position))
+            .all(|id| graph[id].elements::<f32>().is_some())
     };
-    if let Role::Weighted(layout) = &role
-        && [layout.weights, layout.bias]
-            .iter()
-            .filter_map(|&position| node.optional(position))
-            .any(|id| graph[id].elements::<f32>().is_none())
-    {
-        return Err("its weights are not float constants");
+    if !node.operands().chain(node.outputs.iter().copied()).any(is_float) {
+        return Role::Free;
     }
-    Ok(role)
+    let Some(operator) = node.builtin() else {
+        return if matches!(node.control(), None | Some(Control::Custom { .. })) {
+            Role::Float
+        } else {
+            Role::Passing
+        };
+    };
+    if let Some(layout) = Layout::of(operator) {
+        let is_known = are_constants(&mut [layout.weights, layout.bias].into_iter());
+        return if is_known { Role::Weighted(layout) } else { Role::Float };
+    }
+    match operator.code() {
+        Abs | Add | ArgMax | ArgMin | BatchMatmul | Elu | Gelu | HardSwish | LeakyRelu | Mean | Mul
+        | Prelu | Relu | Rsqrt | SquaredDifference | Sub | Sum => Role::Free,
+        Equal | Greater | GreaterEqual | Less | LessEqual | NotEqual => Role::Free,
+        AveragePool2d | MaxPool2d | Maximum | Minimum | ReduceMax | ReduceMin | ResizeBilinear => {
+            Role::Preserving
+        }
+        BatchToSpaceNd
+        | BroadcastTo
+        | Concatenation
+        | DepthToSpace
+        | DynamicUpdateSlice
+        | ExpandDims
+        | Gather
+        | GatherNd
+        | MirrorPad
+        | Pack
+        | Pad
+        | Padv2
+        | Reshape
+        | ResizeNearestNeighbor
+        | ReverseV2
+        | Select
+        | SelectV2
+        | Slice
+        | SpaceToBatchNd
+        | SpaceToDepth
+        | Split
+        | SplitV
+        | Squeeze
+        | StridedSlice
+        | Tile
+        | TopkV2
+        | Transpose
+        | Unpack => Role::Preserving,
+        // TensorFlow Lite Micro's RELU6 only clamps, and does not rescale.
+        Relu6 => Role::Preserving,
+        Softmax | Logistic => fixed(1.0 / 256.0, -128),
+        Tanh | L2Normalization => fixed(1.0 / 128.0, 0),
+        LogSoftmax => fixed(1.0 / 16.0, 127),
+        UnidirectionalSequenceLstm if lstm::is_plain(node) && are_constants(&mut (1..lstm::HIDDEN)) => {
+            Role::Lstm
+        }
+        Quantize | Dequantize
+            if node.operands().chain([node.outputs[0]]).any(|id| graph[id].affine().is_some()) =>
+        {
+            Role::Conversion
+        }
+        _ => Role::Float,
+    }
 }

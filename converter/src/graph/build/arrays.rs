@@ -9,7 +9,7 @@ use crate::Result;
 use crate::graph::{Graph, Operator, Shape, TensorType, ValueId};
 
 /// TensorFlow Lite Micro's limit.
-const MOST_CONCATENATED: usize = 10;
+pub(crate) const MOST_CONCATENATED: usize = 10;
 
 /// Evenly spaced positions along an axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

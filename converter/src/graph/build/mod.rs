@@ -15,6 +15,7 @@ mod resize;
 mod sliding;
 
 pub use activations::Function;
+pub(crate) use arrays::MOST_CONCATENATED;
 pub use arrays::Steps;
 use flatling_runtime::Element;
 pub use math::Reduction;

@@ -1,0 +1,261 @@
+//! A `.tflite` file as a source, to optimize or to quantize.
+
+use std::collections::HashMap;
+use std::io::Cursor;
+
+use bytes::Bytes;
+use flatling_runtime::{Cause, ModelGraph};
+use flatling_schema::options::{CallOnceOptions, IfOptions, WhileOptions};
+use flatling_schema::{BuiltinOperator as Code, view};
+
+use crate::graph::{
+    Control, DEFAULT_SIGNATURE, Graph, Model, Node, Op, Operator, Scales, TensorType, Value, ValueId,
+};
+use crate::{Error, Options, Refusals, Result};
+
+/// It places the source's tensors, so it would be wrong for ours.
+const MEMORY_PLAN: &str = "OfflineMemoryAllocation";
+
+pub(super) fn recognizes(bytes: &[u8]) -> bool {
+    view::Model::is_identified(bytes)
+}
+
+pub(super) fn import(bytes: &Bytes, options: &Options) -> Result<Model> {
+    let file = view::Model::read(bytes)?;
+    let sources = (0..file.subgraphs()?.len()).map(|index| ModelGraph::new(file, index));
+    let sources = sources.collect::<Result<Vec<_>, _>>()?;
+    if sources.is_empty() {
+        return Err(Error::Source("the file has no graph".into()));
+    }
+    check_operators(&sources)?;
+
+    let mut model = Model::default();
+    let signatures = file.signatures()?.iter().collect::<Result<Vec<_>, _>>()?;
+    for &source in &sources {
+        let signature = signatures.iter().find(|signature| signature.subgraph() == Ok(source.index() as u32));
+        let (graph, values) = Default::default();
+        let importer = Importer { bytes, source, graphs: sources.len(), options, graph, values };
+        model.graphs.push(importer.import(signature)?);
+    }
+    for entry in file.metadata()?.iter() {
+        let entry = entry?;
+        if entry.name()? != MEMORY_PLAN {
+            let contents = file.buffers()?.get(entry.buffer()? as usize)?.contents()?;
+            model.metadata.push((entry.name()?.into(), bytes.slice_ref(contents)));
+        }
+    }
+    model.archive = zip::ZipArchive::new(Cursor::new(&bytes[..])).is_ok().then(|| bytes.clone());
+    Ok(model)
+}
+
+fn check_operators(sources: &[ModelGraph]) -> Result<()> {
+    let mut refusals = Refusals::default();
+    for source in sources {
+        for index in 0..source.node_count()? {
+            let node = source.node(index)?;
+            let name = format!("operator {index} of subgraph {} ({})", source.index(), node.code());
+            match control(&node)? {
+                Some(Control::Custom { name: custom, .. }) if !has_custom_kernel(&custom) => {
+                    refusals.add(
+                        name,
+                        format!("flatling has no custom operator '{custom}'; convert the original model"),
+                    );
+                }
+                None if Operator::read(&node) == Err(Cause::NoOperator) => {
+                    refusals.add(name, "flatling has no such operator; convert the original model");
+                }
+                _ => {}
+            }
+        }
+    }
+    refusals.finish()
+}
+
+fn has_custom_kernel(name: &str) -> bool {
+    flatling_runtime::kernels::ALL.iter().any(|kernel| kernel.custom_name() == Some(name))
+}
+
+fn control(node: &flatling_runtime::Node) -> Result<Option<Control>> {
+    Ok(Some(match node.code() {
+        Code::While => {
+            let WhileOptions { condition_subgraph, body_subgraph } = node.options()?;
+            Control::While { condition: condition_subgraph as usize, body: body_subgraph as usize }
+        }
+        Code::If => {
+            let IfOptions { then_subgraph, else_subgraph } = node.options()?;
+            Control::If { then: then_subgraph as usize, otherwise: else_subgraph as usize }
+        }
+        Code::CallOnce => Control::CallOnce(node.options::<CallOnceOptions>()?.subgraph as usize),
+        Code::VarHandle => match node.view().options()?.get::<view::VarHandleOptions>()? {
+            Some(names) => {
+                Control::Handle { container: names.container()?.into(), name: names.name()?.into() }
+            }
+            None => return Err(Cause::Invalid("a variable has no name").into()),
+        },
+        Code::ReadVariable => Control::Read,
+        Code::AssignVariable => Control::Assign,
+        Code::Custom => Control::Custom {
+            name: node.custom_name().into(),
+            options: Bytes::copy_from_slice(node.view().custom_options()?),
+        },
+        _ => return Ok(None),
+    }))
+}
+
+struct Importer<'a> {
+    bytes: &'a Bytes,
+    source: ModelGraph<'a>,
+    /// How many graphs the file has.
+    graphs: usize,
+    options: &'a Options,
+    graph: Graph,
+    /// By the tensor's index.
+    values: HashMap<i32, ValueId>,
+}
+
+impl<'a> Importer<'a> {
+    fn import(mut self, signature: Option<&view::Signature<'a>>) -> Result<Graph> {
+        let (source, is_entry) = (self.source, signature.is_some() || self.source.index() == 0);
+        let key = signature.map(|signature| signature.key()).transpose()?.filter(|key| !key.is_empty());
+        self.graph.name = key.unwrap_or(if is_entry { DEFAULT_SIGNATURE } else { "" }).into();
+        let names = signature.map(|signature| signature.inputs()).transpose()?.unwrap_or_default();
+        for index in source.view().inputs()?.iter().map(|index| index.get()) {
+            let (name, mut value) = (source.port_name(index, names)?, self.declared(index)?);
+            if is_entry {
+                let resizable = source.tensor_view(index)?.shape_signature()?;
+                let is_known = |axis: usize| resizable.get(axis).is_none_or(|dim| dim.get() >= 0);
+                let dims: Vec<_> = value
+                    .shape
+                    .iter()
+                    .enumerate()
+                    .map(|(axis, &dim)| is_known(axis).then_some(dim))
+                    .collect();
+                value.shape = super::input_shape(name, &dims, self.options)?;
+            }
+            let input = self.graph.add_input(name, Value { data: None, ..value.clone() });
+            self.graph[input].name = value.name;
+            self.values.insert(index, input);
+        }
+        (0..source.node_count()?).try_for_each(|index| self.add_node(&source.node(index)?))?;
+        let names = signature.map(|signature| signature.outputs()).transpose()?.unwrap_or_default();
+        for index in source.view().outputs()?.iter().map(|index| index.get()) {
+            let (name, output) = (source.port_name(index, names)?, self.operand(index)?);
+            self.graph.output_tensor_names.insert(name.into(), source.tensor_view(index)?.name()?.into());
+            self.graph.add_output(name, output);
+        }
+        self.graph.verify().map(|()| self.graph)
+    }
+
+    /// A tensor as the file states it.
+    fn declared(&self, index: i32) -> Result<Value> {
+        let info = self.source.tensor(index)?;
+        let quantization = if info.is_quantized() { info.quantization } else { Default::default() };
+        let (scales, zero_points) = (quantization.scales.to_vec(), quantization.zero_points.to_vec());
+        Ok(Value {
+            name: self.source.tensor_view(index)?.name()?.into(),
+            dtype: info.dtype,
+            shape: info.shape,
+            scales: Scales { scales, zero_points, axis: quantization.axis },
+            data: info.data.map(|data| self.bytes.slice_ref(data)),
+            is_variable: info.is_variable,
+        })
+    }
+
+    fn operand(&mut self, index: i32) -> Result<ValueId> {
+        if let Some(&known) = self.values.get(&index) {
+            return Ok(known);
+        }
+        let value = self.graph.add_value(self.declared(index)?);
+        self.values.insert(index, value);
+        Ok(value)
+    }
+
+    fn add_node(&mut self, node: &flatling_runtime::Node) -> Result<()> {
+        let declared = node.output_indices().map(|index| self.declared(index)).collect::<Result<Vec<_>>>()?;
+        self.graph.scope =
+            declared.first().map_or_else(|| node.code().to_string(), |output| output.name.clone());
+        let inputs = node.input_indices().map(|index| (index != -1).then(|| self.operand(index)).transpose());
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let op = match control(node)? {
+            Some(control) => self.checked(control, &inputs, &declared)?,
+            None => Operator::read(node)?.into(),
+        };
+        let intermediates = node.view().intermediates()?.iter().map(|index| self.operand(index.get()));
+        let intermediates = intermediates.collect::<Result<Vec<_>>>()?;
+        if self.options.stateless {
+            self.clear_states(&inputs)?;
+        }
+        let name = self.graph.scope.clone();
+        let mut new = Node { name, op, inputs, outputs: Vec::new(), intermediates };
+        if declared.iter().any(|output| output.is_variable) || !new.intermediates.is_empty() {
+            new.outputs = node.output_indices().map(|index| self.operand(index)).collect::<Result<_>>()?;
+            self.graph.push(new);
+            return Ok(());
+        }
+        let outputs = self.infer(new, &declared)?;
+        if outputs.len() != declared.len() {
+            return Err(self.graph.invalid("it has the wrong number of outputs"));
+        }
+        self.values.extend(node.output_indices().zip(outputs));
+        Ok(())
+    }
+
+    /// Adds a node whose results take their shapes from its operands, and the rest from the file.
+    fn infer(&mut self, mut node: Node, declared: &[Value]) -> Result<Vec<ValueId>> {
+        // Old converters wrote shape operands that runtimes ignore.
+        if let (Some(Operator::Reshape(_)), Some(input), [output]) =
+            (node.builtin(), node.optional(0), declared)
+            && self.graph[input].shape.elements() == output.shape.elements()
+        {
+            node.inputs = vec![Some(input), Some(self.graph.indices(&output.shape)?)];
+        }
+        let outputs = self.graph.add_node_with(node.op, node.inputs, |position, output| {
+            if let Some(stated) = declared.get(position) {
+                *output = Value { shape: output.shape, data: None, ..stated.clone() };
+            }
+        })?;
+        // Compressed weights are expanded, so that they can be quantized like any others.
+        if let Some(producer) = outputs.first().and_then(|&output| self.graph.producer(output))
+            && producer.builtin() == Some(&Operator::Dequantize)
+            && self.graph[producer.input(0)].data.is_some()
+            && self.options.quantization.is_some()
+        {
+            let data = self.graph.evaluate(producer)?.pop();
+            return Ok(vec![self.graph.add_value(Value { data, ..self.graph[outputs[0]].clone() })]);
+        }
+        Ok(outputs)
+    }
+
+    fn checked(&self, control: Control, inputs: &[Option<ValueId>], outputs: &[Value]) -> Result<Op> {
+        let arity = (inputs.len(), outputs.len());
+        let (callees, fits) = match control {
+            Control::Read => (Vec::new(), arity == (1, 1)),
+            Control::Assign => (Vec::new(), arity == (2, 0)),
+            Control::Handle { .. } => (Vec::new(), arity == (0, 1)),
+            Control::CallOnce(graph) => (vec![graph], true),
+            _ => (control.callees(), inputs.len() >= control.own_operands()),
+        };
+        if !fits || !callees.iter().all(|callee| (1..self.graphs).contains(callee)) {
+            return Err(self.graph.invalid("its operands or subgraphs do not fit it: the file is damaged"));
+        }
+        if self.options.stateless && control == Control::Read {
+            return Err(self
+                .graph
+                .refuse("--stateless only clears fused recurrent layers, and this is a variable"));
+        }
+        Ok(Op::Control(control, outputs.iter().map(|output| (output.dtype, output.shape)).collect()))
+    }
+
+    fn clear_states(&mut self, inputs: &[Option<ValueId>]) -> Result<()> {
+        for &state in inputs.iter().flatten() {
+            let value = &self.graph[state];
+            if value.is_variable
+                && value.dtype != TensorType::Resource
+                && self.graph.producer(state).is_none()
+            {
+                self.graph.set_variable(state, None)?;
+            }
+        }
+        Ok(())
+    }
+}

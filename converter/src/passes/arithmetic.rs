@@ -1,0 +1,95 @@
+//! Brings float arithmetic to the few forms that other rules know, and that every runtime has in int8.
+
+use flatling_schema::options::{AddOptions, BatchMatmulOptions, MulOptions};
+
+use super::affine::absorbs_scale;
+use super::layer::activation_of;
+use super::matching::scalar;
+use super::{Rewritten, or_decline};
+use crate::graph::{Graph, Node, Operator, TensorType, ValueId};
+
+pub fn simplify(graph: &mut Graph, node: &Node) -> Rewritten {
+    let operator =
+        or_decline!(node.builtin().filter(|_| graph[node.outputs[0]].dtype == TensorType::Float32));
+    let activation = activation_of(operator);
+    let add = Operator::Add(AddOptions { activation, ..Default::default() });
+    let multiply = Operator::Mul(MulOptions { activation });
+    let x = or_decline!(node.optional(0));
+    let is_constant = |graph: &Graph, value: ValueId| graph[value].data.is_some();
+    match operator {
+        Operator::Neg => graph.scale_shift(x, -1.0, 0.0),
+        Operator::Square => graph.times(x, x),
+        Operator::AddN => node.operands().skip(1).try_fold(x, |sum, term| graph.plus(sum, term)),
+        Operator::Sub(_) if is_constant(graph, node.input(1)) => {
+            let negated = graph.scale_shift(node.input(1), -1.0, 0.0)?;
+            graph.add(add, &[x, negated])
+        }
+        Operator::Sub(_) if is_constant(graph, x) && absorbs_scale(graph, node.input(1)) => {
+            let negated = graph.scale_shift(node.input(1), -1.0, 0.0)?;
+            graph.add(add, &[negated, x])
+        }
+        Operator::Div(_) => {
+            let reciprocal = or_decline!(reciprocal(graph, node.input(1))?);
+            graph.add(multiply, &[x, reciprocal])
+        }
+        Operator::Pow if graph[x].shape == graph[node.outputs[0]].shape => {
+            return power(graph, x, or_decline!(scalar(graph, node.input(1))));
+        }
+        _ => return Ok(None),
+    }
+    .map(Some)
+}
+
+/// One over `divisor`, if that costs no operator more.
+fn reciprocal(graph: &mut Graph, divisor: ValueId) -> Rewritten {
+    if let Some(values) = graph[divisor].elements::<f32>() {
+        let (shape, values) =
+            (graph[divisor].shape, values.iter().map(|value| value.recip()).collect::<Vec<_>>());
+        return values
+            .iter()
+            .all(|value| value.is_normal())
+            .then(|| graph.constant(&shape, values))
+            .transpose();
+    }
+    let root =
+        or_decline!(graph.sole_producer(divisor).filter(|node| node.builtin() == Some(&Operator::Sqrt)));
+    graph.add(Operator::Rsqrt, &[root.input(0)]).map(Some)
+}
+
+fn power(graph: &mut Graph, x: ValueId, exponent: f32) -> Rewritten {
+    match exponent {
+        -0.5 => graph.add(Operator::Rsqrt, &[x]),
+        0.5 => graph.add(Operator::Sqrt, &[x]),
+        1.0 => Ok(x),
+        2.0 => graph.times(x, x),
+        3.0 | 4.0 => {
+            let square = graph.times(x, x)?;
+            graph.times(square, if exponent == 3.0 { x } else { square })
+        }
+        _ => return Ok(None),
+    }
+    .map(Some)
+}
+
+/// BATCH_MATMUL with a constant matrix is FULLY_CONNECTED, and it can transpose its right side by itself.
+pub fn simplify_matmul(graph: &mut Graph, node: &Node) -> Rewritten {
+    let Some(Operator::BatchMatmul(options)) = node.builtin() else { return Ok(None) };
+    let (left, right) = (node.input(0), node.input(1));
+    let (shape, rank) = (graph[right].shape, graph[right].shape.len());
+    if graph[right].dtype != TensorType::Float32 {
+        return Ok(None);
+    }
+    if graph[right].data.is_some() && !options.transpose_left && shape[..rank - 2].iter().all(|&dim| dim == 1)
+    {
+        let right = if options.transpose_right { graph.swap_axes(right, rank - 2, rank - 1)? } else { right };
+        return graph.matmul(left, right).map(Some);
+    }
+    let transpose =
+        or_decline!(graph.sole_producer(right).filter(|node| node.builtin() == Some(&Operator::Transpose)));
+    let swap = (0..rank - 2).chain([rank - 1, rank - 2]).map(|axis| axis as i64);
+    if graph[transpose.input(1)].integers() != Some(swap.collect()) {
+        return Ok(None);
+    }
+    let options = BatchMatmulOptions { transpose_right: !options.transpose_right, ..*options };
+    graph.add(Operator::BatchMatmul(options), &[left, transpose.input(0)]).map(Some)
+}

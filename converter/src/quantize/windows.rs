@@ -1,0 +1,70 @@
+//! Narrows each range to what the tensor's users can tell apart. Beyond that it may saturate at no cost.
+
+use flatling_schema::BuiltinOperator as Code;
+
+use super::calibrate::Measured;
+use super::range::Range;
+use super::roles::Role;
+use crate::graph::{Graph, Node, Operator};
+
+pub(super) fn narrow(graph: &Graph, roles: &[Role], measured: &mut Measured) {
+    let mut windows: Vec<Option<Range>> = vec![None; measured.ranges.len()];
+    let widen =
+        |slot: &mut Option<Range>, window: Range| *slot = Some(slot.map_or(window, |old| old.union(window)));
+    graph.outputs().iter().for_each(|port| windows[port.value.index()] = Some(Range::ALL));
+    let nodes: Vec<_> = graph.nodes().zip(roles).collect();
+    for &(node, role) in nodes.iter().rev() {
+        // An LSTM feeds its output back to itself.
+        for output in node.outputs.iter().filter(|_| !matches!(role, Role::Lstm)).map(|output| output.index())
+        {
+            measured.ranges[output] = measured.ranges[output].within(windows[output].unwrap_or_default());
+        }
+        if let Role::Lookup(source) = role {
+            widen(&mut windows[source.index()], Range::ALL);
+            continue;
+        }
+        for (position, input) in node.inputs.iter().enumerate() {
+            if let Some(input) = input {
+                widen(&mut windows[input.index()], window(graph, node, role, position, measured));
+            }
+        }
+    }
+    for id in graph.value_ids().filter(|&id| graph.producer(id).is_none()) {
+        let range = &mut measured.ranges[id.index()];
+        *range = range.within(windows[id.index()].unwrap_or(Range::ALL));
+    }
+}
+
+/// The values of one operand that make a difference to the int8 result of `node`.
+fn window(graph: &Graph, node: &Node, role: &Role, position: usize, measured: &Measured) -> Range {
+    let Some(operator) = node.builtin().filter(|_| !matches!(role, Role::Float)) else { return Range::ALL };
+    let from = |min| Range { min, ..Range::ALL };
+    let results = node
+        .outputs
+        .iter()
+        .map(|output| measured.ranges[output.index()])
+        .fold(Range::default(), Range::union);
+    match (operator, operator.code()) {
+        (_, Code::Relu) => from(0.0),
+        (_, Code::HardSwish) => from(-3.0),
+        (_, Code::Gelu) => from(-4.5),
+        (_, Code::Logistic) => Range { min: -6.3, max: 5.6 },
+        (_, Code::Tanh) => Range { min: -3.2, max: 2.8 },
+        // This far below its row's peak a logit counts for nothing, which is where masks put them.
+        (Operator::Softmax(options), _) if options.beta > 0.0 => {
+            let depth = (12.0 + (graph[node.input(0)].shape.innermost() as f32).ln()) / options.beta;
+            measured.lowest_peaks.get(&node.input(0)).map_or(Range::ALL, |peak| from(peak - depth))
+        }
+        (_, Code::Add) => {
+            let other = measured.ranges[node.input(1 - position).index()];
+            Range { min: results.min - other.max, max: results.max - other.min }
+        }
+        (_, Code::AveragePool2d | Code::ResizeBilinear | Code::TopkV2) => Range::ALL,
+        // The samples need not have picked every row, and a variable is read again later.
+        (_, Code::Gather | Code::GatherNd) => Range::ALL,
+        _ if graph.touches_state(node) => Range::ALL,
+        // Saturating before elements are picked out is the same as saturating after.
+        _ if matches!(role, Role::Preserving) => results,
+        _ => Range::ALL,
+    }
+}

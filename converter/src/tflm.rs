@@ -1,0 +1,139 @@
+//! What TensorFlow Lite Micro can run, and how to stay within that.
+
+use flatling_schema::BuiltinOperator as Code;
+
+use crate::Unsupported;
+use crate::graph::TensorType::{Bool, Float16, Float32, Int8, Int16, Int32, Int64, Uint8};
+use crate::graph::{Control, Graph, Model, Node, Op, Operator, ValueId, lstm};
+use crate::passes::{GELU_TANH, Rewritten, Rule, or_decline, rule};
+
+/// Spells what it lacks with what it has.
+pub(crate) const LOWERING: Rule = rule("operator lowered for TFLM", lower);
+
+fn lower(graph: &mut Graph, node: &Node) -> Rewritten {
+    let x = or_decline!(node.optional(0));
+    let is_float = graph[x].dtype == Float32;
+    match or_decline!(node.builtin()) {
+        Operator::ReluN1To1 if is_float => graph.clip(x, -1.0, 1.0),
+        Operator::Relu0To1 if is_float => graph.clip(x, 0.0, 1.0),
+        Operator::Gelu(options) if is_float => gelu(graph, x, options.approximate),
+        Operator::Tile => {
+            let (input, output) = (graph[x].shape, graph[node.outputs[0]].shape);
+            let repeats: Vec<_> =
+                output.iter().zip(input.iter()).map(|(new, &old)| new / old.max(1)).collect();
+            graph.tile(x, &repeats)
+        }
+        Operator::Select if graph[x].shape == graph[node.input(1)].shape => {
+            let scales = graph[node.outputs[0]].scales.clone();
+            let copy_scales = |_, output: &mut crate::graph::Value| output.scales = scales.clone();
+            Ok(graph.add_node_with(Operator::SelectV2, node.inputs.clone(), copy_scales)?[0])
+        }
+        _ => return Ok(None),
+    }
+    .map(Some)
+}
+
+fn gelu(graph: &mut Graph, x: ValueId, approximate: bool) -> crate::Result<ValueId> {
+    let signed = if approximate {
+        graph.tanh_of_odd_powers(x, &GELU_TANH)?
+    } else {
+        let scaled = graph.scale_shift(x, std::f32::consts::FRAC_1_SQRT_2, 0.0)?;
+        graph.expand_erf(scaled)?
+    };
+    let gate = graph.scale_shift(signed, 0.5, 0.5)?;
+    graph.times(x, gate)
+}
+
+/// The nodes of `model` that TensorFlow Lite Micro cannot run.
+pub(crate) fn obstacles(model: &Model) -> Vec<Unsupported> {
+    let of_graph = |graph: &Graph| -> Vec<_> {
+        let refused = |node| Some(Unsupported { reason: obstacle(graph, node)?, node: graph.describe(node) });
+        graph.nodes().filter_map(refused).collect()
+    };
+    model.graphs.iter().flat_map(of_graph).collect()
+}
+
+/// Whether it has the operator at all.
+pub(crate) fn has(code: Code) -> bool {
+    use Code::*;
+    let lacking = [
+        Atan2,
+        ComplexAbs,
+        Gelu,
+        Imag,
+        LocalResponseNormalization,
+        OneHot,
+        Pow,
+        Range,
+        Rank,
+        Real,
+        ReduceAny,
+        ReduceProd,
+        Relu0To1,
+        ReluN1To1,
+        ReverseSequence,
+        Rfft2d,
+        ScatterNd,
+        Select,
+        Sign,
+        Tile,
+        TopkV2,
+    ];
+    !lacking.contains(&code)
+}
+
+fn obstacle(graph: &Graph, node: &Node) -> Option<String> {
+    let code = match &node.op {
+        Op::Builtin(operator) => operator.code(),
+        Op::Control(Control::While { .. }, _) => return Some("TFLM miscomputes some WHILE loops".into()),
+        _ => return None,
+    };
+    if !has(code) {
+        return Some(format!("TFLM has no {code}"));
+    }
+    let tensors = || node.operands().chain(node.outputs.iter().copied()).map(|id| &graph[id]);
+    let data = &graph[node.optional(usize::from(code == Code::Split))?];
+    let (from, to) = (data.dtype, graph[*node.outputs.first()?].dtype);
+    let has_type = |dtype| tensors().any(|tensor| tensor.dtype == dtype);
+    let has_weights = |dtype| node.optional(1).is_some_and(|weights| graph[weights].dtype == dtype);
+    let takes_types = match code {
+        Code::Reshape
+        | Code::Squeeze
+        | Code::Concatenation
+        | Code::Pack
+        | Code::Slice
+        | Code::BroadcastTo => true,
+        Code::Quantize | Code::Dequantize => !has_type(Float16),
+        Code::Cast => !has_type(Int64) && !has_type(Uint8) && to != Bool,
+        Code::ArgMax | Code::ArgMin | Code::Gather | Code::GatherNd => {
+            !has_type(Int64) && matches!(from, Float32 | Int8)
+        }
+        Code::Neg | Code::Sqrt | Code::Square | Code::Exp | Code::Log | Code::Sin | Code::Cos => {
+            from == Float32
+        }
+        Code::FloorDiv | Code::FloorMod | Code::Floor | Code::Ceil | Code::Round => from == Float32,
+        Code::Mean | Code::Sum | Code::ReduceMax | Code::ReduceMin | Code::Abs | Code::Transpose => {
+            matches!(from, Float32 | Int8 | Int16)
+        }
+        Code::SelectV2 => !matches!(to, Int32 | Int64 | Bool),
+        Code::Add | Code::Sub | Code::Mul | Code::Div => !matches!(from, Int64 | Uint8),
+        Code::TransposeConv => !has_type(Uint8) && (to != Float32 || has_weights(Float32)),
+        _ => from != Uint8 && !(from == Float32 && has_weights(Int8)),
+    };
+    let most_axes = match code {
+        Code::StridedSlice | Code::Prelu | Code::SquaredDifference => 4,
+        Code::Transpose | Code::Slice | Code::Pad | Code::Padv2 | Code::BroadcastTo | Code::MirrorPad => 5,
+        _ => usize::MAX,
+    };
+    if !takes_types {
+        Some(format!("TFLM has no {code} from {from} to {to}"))
+    } else if tensors().any(|tensor| tensor.shape.len() > most_axes) {
+        Some(format!("TFLM has no {code} of more than {most_axes} dimensions"))
+    } else if code == Code::Concatenation && node.inputs.len() > crate::graph::MOST_CONCATENATED {
+        Some(format!("TFLM has no {code} of so many inputs"))
+    } else if code == Code::UnidirectionalSequenceLstm && !lstm::is_plain(node) {
+        Some("TFLM has no LSTM with peepholes, projection, normalization or coupled gates".into())
+    } else {
+        None
+    }
+}
