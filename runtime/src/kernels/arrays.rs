@@ -124,7 +124,7 @@ kernels! {
         ONE_HOT: (INDEX) -> ANY = generate::lower_one_hot, [generate::OneHot];
     }
     Shape {
-        SHAPE: (ANY) -> INDEX = generate::lower_dims, [Contiguous];
+        SHAPE: (ANY) -> WIDE_INDEX = generate::lower_dims, [Contiguous];
     }
     Rank {
         RANK: (ANY) -> ANY = generate::lower_rank, [Contiguous];

@@ -24,6 +24,7 @@ pub(super) mod types {
     pub const I32: Types = Types::of(&[TensorType::Int32]);
     pub const I64: Types = Types::of(&[TensorType::Int64]);
     pub const INDEX: Types = Types::of(&[TensorType::Int16, TensorType::Int32, TensorType::Int64]);
+    pub const WIDE_INDEX: Types = Types::of(&[TensorType::Int32, TensorType::Int64]);
 }
 use types::*;
 

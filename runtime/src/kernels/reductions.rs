@@ -75,22 +75,22 @@ kernels! {
         REDUCE_ANY: (BOOL) -> BOOL = fold::lower::<Max, Bool>, [Fold<Max, Bool>];
     }
     ArgMax {
-        ARG_MAX_F32: (F32) -> INDEX = order::lower_arg::<f32>, [order::Arg<f32>];
-        ARG_MAX_I8: (I8) -> INDEX = order::lower_arg::<i8>, [order::Arg<i8>];
-        ARG_MAX_U8: (U8) -> INDEX = order::lower_arg::<u8>, [order::Arg<u8>];
-        ARG_MAX_I16: (I16) -> INDEX = order::lower_arg::<i16>, [order::Arg<i16>];
-        ARG_MAX_I32: (I32) -> INDEX = order::lower_arg::<i32>, [order::Arg<i32>];
-        ARG_MAX_I64: (I64) -> INDEX = order::lower_arg::<Long>, [order::Arg<Long>];
-        ARG_MAX_BOOL: (BOOL) -> INDEX = order::lower_arg::<Bool>, [order::Arg<Bool>];
+        ARG_MAX_F32: (F32) -> WIDE_INDEX = order::lower_arg::<f32>, [order::Arg<f32>];
+        ARG_MAX_I8: (I8) -> WIDE_INDEX = order::lower_arg::<i8>, [order::Arg<i8>];
+        ARG_MAX_U8: (U8) -> WIDE_INDEX = order::lower_arg::<u8>, [order::Arg<u8>];
+        ARG_MAX_I16: (I16) -> WIDE_INDEX = order::lower_arg::<i16>, [order::Arg<i16>];
+        ARG_MAX_I32: (I32) -> WIDE_INDEX = order::lower_arg::<i32>, [order::Arg<i32>];
+        ARG_MAX_I64: (I64) -> WIDE_INDEX = order::lower_arg::<Long>, [order::Arg<Long>];
+        ARG_MAX_BOOL: (BOOL) -> WIDE_INDEX = order::lower_arg::<Bool>, [order::Arg<Bool>];
     }
     ArgMin {
-        ARG_MIN_F32: (F32) -> INDEX = order::lower_arg::<f32>, [order::Arg<f32>];
-        ARG_MIN_I8: (I8) -> INDEX = order::lower_arg::<i8>, [order::Arg<i8>];
-        ARG_MIN_U8: (U8) -> INDEX = order::lower_arg::<u8>, [order::Arg<u8>];
-        ARG_MIN_I16: (I16) -> INDEX = order::lower_arg::<i16>, [order::Arg<i16>];
-        ARG_MIN_I32: (I32) -> INDEX = order::lower_arg::<i32>, [order::Arg<i32>];
-        ARG_MIN_I64: (I64) -> INDEX = order::lower_arg::<Long>, [order::Arg<Long>];
-        ARG_MIN_BOOL: (BOOL) -> INDEX = order::lower_arg::<Bool>, [order::Arg<Bool>];
+        ARG_MIN_F32: (F32) -> WIDE_INDEX = order::lower_arg::<f32>, [order::Arg<f32>];
+        ARG_MIN_I8: (I8) -> WIDE_INDEX = order::lower_arg::<i8>, [order::Arg<i8>];
+        ARG_MIN_U8: (U8) -> WIDE_INDEX = order::lower_arg::<u8>, [order::Arg<u8>];
+        ARG_MIN_I16: (I16) -> WIDE_INDEX = order::lower_arg::<i16>, [order::Arg<i16>];
+        ARG_MIN_I32: (I32) -> WIDE_INDEX = order::lower_arg::<i32>, [order::Arg<i32>];
+        ARG_MIN_I64: (I64) -> WIDE_INDEX = order::lower_arg::<Long>, [order::Arg<Long>];
+        ARG_MIN_BOOL: (BOOL) -> WIDE_INDEX = order::lower_arg::<Bool>, [order::Arg<Bool>];
     }
     TopkV2 {
         TOPK_V2_F32: (F32) -> ANY = order::lower_top::<f32>, [order::Top<f32>, Pick<Along>];
