@@ -84,14 +84,14 @@ def summarize(results: dict[str, list[Result]], folder: Path) -> bool:
 
 
 def write_sample(results: dict[str, list[Result]]) -> None:
-    """Keeps for each variant two small cases that pass, and the smallest that uses each other kernel."""
+    """Keeps for each variant a small case that passes, or several chains, and the smallest that uses each other kernel."""
     files: dict[str, bytes] = defaultdict(bytes)
     covered: set[str] = set()
     for name, group in results.items():
         usable = [result for result in group if not result.failure and result.arena <= MOST_SAMPLE_ARENA]
         # The very smallest cases have an element or two, which proves little.
         usable.sort(key=lambda r: (not r.case.is_informative, len(r.case.outputs) < 48, len(r.case.encode())))
-        wanted = range(0, len(usable) // 2, 3) if name.startswith("CHAIN") else (0, len(usable) // 6)
+        wanted = range(0, len(usable) // 2, 2) if name.startswith("CHAIN") else [len(usable) // 8]
         for position, result in enumerate(usable):
             if position in wanted or not result.kernels <= covered:
                 covered |= result.kernels

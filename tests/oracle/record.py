@@ -1,13 +1,13 @@
 """Runs models on their oracle, and keeps the results as .cases files."""
 
+import functools
 import hashlib
-import inspect
 import multiprocessing
 import os
 import signal
 import struct
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -120,17 +120,16 @@ def record_isolated(variant: Variant, numbers: range) -> Iterator[Case | str]:
             child.join()
 
 
-def fingerprint(files: Iterable[Path]) -> str:
+@functools.cache
+def fingerprint() -> str:
+    """Changes with the generators."""
+    files = sorted(file for file in Path(__file__).parent.rglob("*.py") if file.name != "__main__.py")
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
 def recorded(variant: Variant, numbers: range) -> tuple[Path, list[str]]:
     """A .cases file of the models that the oracle ran, and its complaints about others. Cached."""
-    here, family = Path(__file__).parent, inspect.getmodule(variant.generate)
-    used = {inspect.getmodule(item) for item in vars(family).values() if callable(item)}
-    sources = {Path(inspect.getfile(m)) for m in used if m and m.__name__.startswith(str(__package__))}
-    key = fingerprint(sorted(sources | {here / "draw.py", here / "model.py", here / "record.py"}))
-    path = WORK / "cache" / key / f"{variant.name}.{numbers.start}-{numbers.stop}.cases"
+    path = WORK / "cache" / fingerprint() / f"{variant.name}.{numbers.start}-{numbers.stop}.cases"
     refusals = path.with_suffix(".refused")
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

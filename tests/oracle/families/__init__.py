@@ -1,16 +1,7 @@
 """The generators. Importing a family registers its variants."""
 
-from . import arrays, binary, chains, control, custom, indexing, layers, recurrent, reductions, unary
+import importlib
+import pkgutil
 
-__all__ = [
-    "arrays",
-    "binary",
-    "chains",
-    "control",
-    "custom",
-    "indexing",
-    "layers",
-    "recurrent",
-    "reductions",
-    "unary",
-]
+for module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{module.name}")

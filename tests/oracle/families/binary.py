@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..draw import Array, Shape
+from ..draw import Array, Shape, limits
 from ..model import Model, Tensor
 from ..variants import covers
 
@@ -42,24 +42,36 @@ def fused_integer_sum(m: Model, op: str, types: str) -> None:
     m.graph.nodes[0].options["fusedActivationFunction"] = m.between(1, 3)
 
 
-@covers("DIV", "float32 int8 int32", litert="uint8")
+@covers("DIV", "float32 int8 int32", litert="uint8 int16")
 @covers("FLOOR_DIV FLOOR_MOD", "float32", litert="int32")
 def division(m: Model, op: str, dtype: str) -> None:
     (first, second), shape = shapes(m, most_rank=4)
-    a, b = m.input(dtype, first), m.tensor(dtype, second)
+    a, b = m.tensor(dtype, first), m.tensor(dtype, second)
+    output = m.tensor(dtype, shape, 4 * a.reach / b.reach)
+
+    def dividends() -> Array:
+        values = m.values(dtype, first, a.reach)
+        # The oracles shift by more than 31 bits, which C++ leaves undefined, when a quotient is tiny.
+        is_tiny = abs(values.astype(int) - a.affine.zero) <= limits(dtype)[1] // 8 if a.quant else False
+        return np.where(is_tiny, limits(dtype)[a.affine.zero < sum(limits(dtype)) / 2], values)
 
     def divisors() -> Array:
-        values = m.integers(-40, 40, second) if dtype == "int32" else m.values(dtype, second, b.reach)
+        values = (
+            m.integers(-40, 40, second) if dtype in ("int32", "int64") else m.values(dtype, second, b.reach)
+        )
         return np.where(values == b.affine.zero, 2 if b.affine.zero == 1 else 1, values)
 
     options = {"fusedActivationFunction": activation(m)} if op == "DIV" else {}
-    m.op(op, [a, m.operand(b, divisors)], m.tensor(dtype, shape, 4 * a.reach / b.reach), **options)
+    m.op(op, [m.feed(a, dividends), m.operand(b, divisors)], output, **options)
 
 
 @covers("POW", litert="float32 int32")
+@covers("ATAN2", litert="float32")
 def power(m: Model, op: str, dtype: str) -> None:
     (first, second), shape = shapes(m, most_rank=4)
-    whole = dtype == "int32" or m.chance(0.3)
+    if op == "ATAN2":
+        first = second = shape
+    whole = dtype != "float32" or m.chance(0.3)
     a = m.feed(
         Tensor(dtype, first), lambda: m.integers(-9, 9, first) if whole else m.numpy.uniform(0, 4, first)
     )
@@ -71,7 +83,7 @@ def power(m: Model, op: str, dtype: str) -> None:
 def squared_difference(m: Model, op: str, dtype: str) -> None:
     (first, second), shape = shapes(m, most_rank=4)
     a = m.input(dtype, first)
-    small = (lambda: m.integers(-9999, 9999, second)) if dtype == "int32" else None
+    small = (lambda: m.integers(-9999, 9999, second)) if dtype in ("int32", "int64") else None
     b = m.operand(m.tensor(dtype, second), small)
     m.op(op, [a, b], m.tensor(dtype, shape, (a.reach + b.reach) ** 2))
 
@@ -86,6 +98,8 @@ def extremum(m: Model, op: str, dtype: str) -> None:
 
 @covers("EQUAL NOT_EQUAL", "bool")
 @covers("EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL", "float32 int8 int32 int64", litert="uint8")
+@covers("GREATER", "int16")
+@covers("EQUAL NOT_EQUAL GREATER_EQUAL LESS LESS_EQUAL", litert="int16")
 def comparison(m: Model, op: str, dtype: str) -> None:
     (first, second), shape = shapes(m, most_rank=4)
     # The oracles abort on a scale of one or more.
@@ -98,10 +112,11 @@ def comparison(m: Model, op: str, dtype: str) -> None:
     m.op(op, inputs, Tensor("bool", shape))
 
 
-@covers("PRELU", "float32 int8 int16", litert="uint8")
-def prelu(m: Model, op: str, dtype: str) -> None:
+@covers("PRELU", "float32 int8 int16_int8", litert="uint8 int16")
+def prelu(m: Model, op: str, types: str) -> None:
+    dtype, _, narrow = types.partition("_")
     x = m.input(dtype, m.shape())
-    slopes = m.fix(m.tensor("int8" if dtype == "int16" else dtype, m.broadcasting(x.shape), 1))
+    slopes = m.fix(m.tensor(narrow or dtype, m.broadcasting(x.shape), 1))
     m.op(op, [x, slopes], m.tensor(dtype, x.shape, x.reach))
 
 

@@ -48,7 +48,7 @@ def auto_scale(m: Model, op: str, dtype: str) -> None:
 
 @covers("SignalRfft SignalIrfft", "float32 int16 int32")
 def fft(m: Model, op: str, dtype: str) -> None:
-    outer, length = channels(m), 2 ** (1 + m.size(5, 7)) * m.pick(1, 1, 1, 2, 3, 5)
+    outer, length = channels(m), 2 ** m.size(5, 7) * m.pick(2, 2, 2, 2, 3, 5, 9, 15)
     sizes = (m.pick(length, m.between(1, length)), length + 2) if op == "SignalRfft" else (length + 2, length)
     x = audio(m, dtype, (*outer, sizes[0]), m.between(16, 29) if dtype == "int32" else 0)
     m.op(op, [x], x.like((*outer, sizes[1])), T=getattr(TensorType, dtype.upper()), fft_length=length)

@@ -161,18 +161,18 @@ def transpose_conv(m: Model, op: str, types: str) -> None:
     m.op(op, inputs, sums(m, x, w, shape, 2 * x.shape[3]), fusedActivationFunction=activation(m), **options)
 
 
-@covers("BATCH_MATMUL", "float32 int8 int16", litert="float32_hybrid")
+@covers("BATCH_MATMUL", "float32 int8 int16", litert="float32_hybrid int16_int8")
 def batch_matmul(m: Model, op: str, types: str) -> None:
     dtype, _, kind = types.partition("_")
     batch = tuple(m.between(1, 3) for _ in range(m.between(0, 2 if m.large else 3)))
     rows, depth, columns = m.size(6, 40), m.size(12, 40), m.size(6, 40)
     first, second, adjoint = m.broadcasting(batch), m.broadcasting(batch), (m.chance(0.3), m.chance())
-    if kind:
+    if kind == "hybrid":
         # With other batch shapes, LiteRT takes the rows' scales from the wrong place.
         first, second = batch[:1], m.pick(batch[:1], ())
     a = m.input(dtype, first + ((depth, rows) if adjoint[0] else (rows, depth)))
     shape = second + ((columns, depth) if adjoint[1] else (depth, columns))
     b = weights(m, a, kind, shape, depth) if kind else m.operand(m.tensor(dtype, shape))
     output = sums(m, a, b, (*np.broadcast_shapes(first, second), rows, columns), depth)
-    asymmetric = bool(kind) and m.chance()
+    asymmetric = kind == "hybrid" and m.chance()
     m.op(op, [a, b], output, adjX=adjoint[0], adjY=adjoint[1], asymmetricQuantizeInputs=asymmetric)

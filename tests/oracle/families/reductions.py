@@ -30,12 +30,12 @@ def reduce(m: Model, op: str, x: Tensor, axes: list[int], keep: bool) -> Tensor:
     return m.op(op, [x, m.constant([m.signed(axis, x.rank) for axis in axes])], output, keepDims=keep)
 
 
-@covers("MEAN", "float32 int8 int16", litert="uint8")
-@covers("SUM", "float32 int8 int16", litert="int32")
-@covers("REDUCE_MAX REDUCE_MIN", "float32 int8", litert="int16 int32 uint8")
+@covers("MEAN", "float32 int8 int16", litert="uint8 int32 int64")
+@covers("SUM", "float32 int8 int16", litert="uint8 int32 int64")
+@covers("REDUCE_MAX REDUCE_MIN", "float32 int8", litert="int16 int32 int64 uint8")
 @covers("REDUCE_ALL", "bool")
 @covers("REDUCE_ANY", litert="bool")
-@covers("REDUCE_PROD", litert="float32 int32")
+@covers("REDUCE_PROD", litert="float32 int32 int64")
 def reduction(m: Model, op: str, dtype: str) -> None:
     spatial = m.chance(0.3)
     x = m.tensor(dtype, m.image() if spatial else m.shape())
@@ -49,7 +49,14 @@ def reduction(m: Model, op: str, dtype: str) -> None:
     reduce(m, op, m.feed(x, sources.get(op)), axes, m.chance())
 
 
-@covers("ARG_MAX ARG_MIN", "float32 int8", litert="uint8 int32 float32_int64 int8_int64")
+@covers("REDUCE_PROD", litert="int8 int16")
+def quantized_product(m: Model, op: str, dtype: str) -> None:
+    x, axis = m.input(dtype, (m.between(1, 4), m.size(20, 9000), m.between(1, 4)), 2), m.pick(0, 2)
+    shape = x.shape[:axis] + x.shape[axis + 1 :]
+    m.op(op, [x, m.constant([axis])], m.tensor(dtype, shape, x.reach ** x.shape[axis]), keepDims=False)
+
+
+@covers("ARG_MAX ARG_MIN", "float32 int8", litert="uint8 int32 bool float32_int64 int8_int64")
 def arg_extremum(m: Model, op: str, types: str) -> None:
     dtype, _, index = types.partition("_")
     x = m.input(dtype, m.shape())
@@ -59,7 +66,7 @@ def arg_extremum(m: Model, op: str, types: str) -> None:
     m.op(op, [x, m.constant(m.pick(signed, [signed]), output.dtype)], output, outputType=4 if index else 2)
 
 
-@covers("CUMSUM", "float32 int8", litert="int32")
+@covers("CUMSUM", "float32 int8", litert="int32 int64")
 def cumsum(m: Model, op: str, dtype: str) -> None:
     x = m.input(dtype, (m.size(6, 40), *m.shape(0, 3)[:2]) if not m.large else m.shape(3, 4))
     axis = m.between(0, x.rank - 1)
@@ -67,7 +74,7 @@ def cumsum(m: Model, op: str, dtype: str) -> None:
     m.op(op, [x, m.constant(m.signed(axis, x.rank))], output, exclusive=m.chance(), reverse=m.chance())
 
 
-@covers("TOPK_V2", litert="float32 int8 uint8 int32")
+@covers("TOPK_V2", litert="float32 int8 uint8 int16 int32 int64")
 def top_k(m: Model, op: str, dtype: str) -> None:
     x = m.input(dtype, m.shape())
     shape = (*x.shape[:-1], m.between(1, min(x.shape[-1], 50)))

@@ -38,21 +38,26 @@ def apply(m: Model, op: str, x: Tensor) -> Tensor:
 
 
 @covers("RELU RELU6 LEAKY_RELU LOGISTIC TANH", "float32 int8 int16", litert="uint8")
-@covers("RELU_N1_TO_1 RELU_0_TO_1 GELU", litert="float32 int8 uint8")
+@covers("RELU_N1_TO_1 RELU_0_TO_1", litert="float32 int8 uint8")
+@covers("GELU", litert="float32 int8 int16 uint8")
 @covers("HARD_SWISH", "float32 int8", litert="uint8")
 @covers("ELU", "float32 int8")
-@covers("ABS", "float32 int8 int16", litert="int32")
+@covers("ABS", "float32 int8 int16 int16_unscaled", litert="int32")
+@covers("SIGN", litert="float32 int32")
 @covers("SIN COS SQUARE CEIL FLOOR ROUND", "float32")
 @covers("EXP", "float32", litert="int8 int16")
-@covers("NEG", "float32", litert="int32")
+@covers("NEG", "float32", litert="int32 int64")
 @covers("LOGICAL_NOT", "bool")
 @covers("ZEROS_LIKE", "float32 int8 int32 int64")
-def unary(m: Model, op: str, dtype: str) -> None:
+def unary(m: Model, op: str, types: str) -> None:
+    dtype, _, unscaled = types.partition("_")
     x = m.input(dtype, m.shape(m.pick(0, 1, 1), 5))
-    if op == "ZEROS_LIKE":
-        # TFLM writes zero bytes whatever the zero point.
+    # TFLM's ZEROS_LIKE writes zero bytes whatever the zero point.
+    if unscaled or op == "ZEROS_LIKE":
         x.quant = None
-    apply(m, op, x)
+        m.op(op, [x], x.like())
+    else:
+        apply(m, op, x)
 
 
 @covers("SOFTMAX", "float32 int8 int16", litert="uint8")
@@ -69,7 +74,7 @@ def wide_softmax(m: Model, op: str, types: str) -> None:
     m.op(op, [x], Tensor("int16", x.shape, Quant(1 / 65536, -32768)), beta=1.0)
 
 
-@covers("LOG SQRT", "float32")
+@covers("LOG SQRT", "float32", litert="int8 int16")
 @covers("RSQRT", "float32 int8 int16")
 def positive_domain(m: Model, op: str, dtype: str) -> None:
     x = m.tensor(dtype, m.shape())
@@ -78,11 +83,12 @@ def positive_domain(m: Model, op: str, dtype: str) -> None:
         m.feed(x, lambda: m.integers(zero, limits(dtype)[1], x.shape))
     else:
         m.feed(x, lambda: np.abs(m.values(dtype, x.shape, x.reach)))
-    m.op(op, [x], m.tensor(dtype, x.shape, 4 / x.reach**0.5))
+    m.op(op, [x], m.tensor(dtype, x.shape, 4 / x.reach**0.5 if op == "RSQRT" else 4))
 
 
 @covers("QUANTIZE", "float32_int8 float32_int16 int8_int8 int8_uint8 int8_int16 int8_int32 uint8_int8")
 @covers("QUANTIZE", "int16_int8 int16_int16 int16_int32 int32_int8 int32_int16", "float32_uint8 uint8_uint8")
+@covers("QUANTIZE", litert="uint8_int16")
 @covers("DEQUANTIZE", "int8_float32 int16_float32 uint8_float32")
 def conversion(m: Model, op: str, types: str) -> None:
     shape, reach = m.shape(), m.log_uniform(0.01, 100)
@@ -107,8 +113,25 @@ def cast(m: Model, op: str, types: str) -> None:
     m.op(op, [x], Tensor(target, x.shape))
 
 
-@covers("COMPLEX_ABS", litert="complex64")
-def complex_abs(m: Model, op: str, dtype: str) -> None:
+@covers("DEQUANTIZE", litert="float16 int8_channels int4_channels int4")
+def stored_weights(m: Model, op: str, types: str) -> None:
+    (dtype, _, channels), shape = types.partition("_"), m.shape(2, 4)
+    x, axis = Tensor(dtype, shape), m.between(0, len(shape) - 1)
+    if dtype != "float16":
+        scales = tuple(m.log_uniform(0.01, 1) for _ in range(shape[axis]))
+        x.quant = Quant(scales, 0, axis) if channels else Quant(scales[0])
+    m.op(op, [m.fix(x) if dtype == "int4" else m.operand(x)], Tensor("float32", shape))
+
+
+@covers("LOCAL_RESPONSE_NORMALIZATION", litert="float32")
+def local_response(m: Model, op: str, dtype: str) -> None:
+    x = m.input(dtype, m.image())
+    options = {"bias": m.log_uniform(0.5, 2), "alpha": m.log_uniform(1e-4, 1), "beta": m.pick(0.5, 0.75, 1.0)}
+    m.op(op, [x], x.like(), radius=m.between(0, 5), **options)
+
+
+@covers("COMPLEX_ABS REAL IMAG", litert="complex64")
+def complex_part(m: Model, op: str, dtype: str) -> None:
     x = m.input(dtype, m.shape())
     m.op(op, [x], Tensor("float32", x.shape))
 
