@@ -8,6 +8,7 @@ pub(crate) mod layer;
 pub(crate) mod layout;
 mod matching;
 mod padding;
+mod qdq;
 mod recurrent;
 mod shapes;
 
@@ -83,6 +84,9 @@ pub fn optimize(graph: &mut Graph, counts: &mut Counts) -> Result<()> {
     apply(graph, SIMPLIFICATIONS.iter(), counts)?;
     common::share(graph, counts)?;
     apply(graph, SIMPLIFICATIONS.iter().chain(LAST_RESORTS), counts)?;
+    if qdq::fuse(graph, counts)? {
+        apply(graph, SIMPLIFICATIONS.iter(), counts)?;
+    }
     apply(graph, NECESSITIES.iter(), counts)
 }
 

@@ -45,13 +45,13 @@ fn untransposed(
     steps: usize,
 ) -> Result<Option<(ValueId, Columns)>> {
     let node = or_decline!(graph.producer(value).filter(|node| is_plain(graph, node))).clone();
-    let (operator, shape) = (or_decline!(node.builtin()), graph[value].shape);
+    let shape = graph[value].shape;
     let steps = or_decline!(steps.checked_sub(1));
     let mut inputs = node.inputs.clone();
     let columns = if let Some(order) = transposition(graph, &node) {
         let columns = or_decline!(columns_of(&order.inverse(), &shape, depth));
         return Ok(Some((graph.reshape(node.input(0), &shape)?, columns)));
-    } else if let Operator::Concatenation(options) = operator {
+    } else if let Some(Operator::Concatenation(options)) = node.builtin() {
         if shape.axis(options.axis.into())? + 1 != shape.len() || shape.innermost() != depth {
             return Ok(None);
         }
@@ -122,8 +122,10 @@ fn columns_of(order: &Order, dims: &[usize], len: usize) -> Option<Columns> {
 
 /// The position of the one computed operand of `node`, if reordering its rows of `len` reorders the result's alike.
 fn passed_operand(graph: &Graph, node: &Node, len: usize) -> Option<usize> {
-    let operator = node.builtin().filter(|_| is_plain(graph, node))?;
-    let position = node.operands().position(|operand| graph[operand].data.is_none())?;
+    let position = node
+        .operands()
+        .position(|operand| graph[operand].data.is_none())
+        .filter(|_| is_plain(graph, node))?;
     let is_uniform_or_row = |(other, operand): (usize, ValueId)| {
         let (value, result) = (&graph[operand], &graph[node.outputs[0]]);
         let is_row = value.elements::<f32>().is_some() && value.shape.innermost() == len;
@@ -133,8 +135,8 @@ fn passed_operand(graph: &Graph, node: &Node, len: usize) -> Option<usize> {
             value.data.is_some() && (value.shape.elements() == 1 || is_row)
         }
     };
-    let passes = is_elementwise(operator) && node.operands().enumerate().all(is_uniform_or_row);
-    (passes || is_reshape(operator) && position == 0).then_some(position)
+    let passes = is_elementwise(node) && node.operands().enumerate().all(is_uniform_or_row);
+    (passes || node.builtin().is_some_and(is_reshape) && position == 0).then_some(position)
 }
 
 fn with_constants_reordered(graph: &mut Graph, node: &Node, columns: &Columns) -> Vec<Option<ValueId>> {

@@ -2,7 +2,7 @@
 
 use super::order::Order;
 use crate::Result;
-use crate::graph::{Graph, Node, Op, Operator, Shape, Value, ValueId};
+use crate::graph::{Graph, Node, Operator, Shape, Value, ValueId};
 
 /// How a node is affected by the order of its operands' axes.
 pub(super) struct Flexible {
@@ -27,16 +27,9 @@ enum Effect {
 }
 
 /// Whether each element of the result depends only on the operands' elements at the same place.
-pub(crate) fn is_elementwise(operator: &Operator) -> bool {
-    use Operator::*;
-    matches!(
-        operator,
-        Add(_) | Sub(_) | Mul(_) | Div(_) | Maximum | Minimum | Pow | SquaredDifference | FloorDiv | FloorMod
-    ) || matches!(operator, Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual | SelectV2 | AddN)
-        || matches!(operator, LogicalAnd | LogicalOr | LogicalNot | Cast(_) | Quantize | Dequantize)
-        || matches!(operator, Relu | Relu6 | ReluN1To1 | Relu0To1 | LeakyRelu(_) | Prelu | Elu | Gelu(_))
-        || matches!(operator, Logistic | Tanh | HardSwish | Abs | Neg | Sign | Square | Sqrt | Rsqrt)
-        || matches!(operator, Exp | Log | Sin | Cos | Floor | Ceil | Round)
+pub(super) fn is_elementwise(node: &Node) -> bool {
+    node.is_pointwise()
+        || matches!(node.builtin(), Some(Operator::Quantize | Operator::Dequantize | Operator::AddN))
 }
 
 /// Whether the operator changes nothing but its first operand's shape.
@@ -53,18 +46,19 @@ pub(super) fn is_plain(graph: &Graph, node: &Node) -> bool {
 impl Flexible {
     pub fn of(graph: &Graph, node: &Node) -> Option<Self> {
         use Operator::*;
-        let operator = if matches!(node.op, Op::Erf) { &Tanh } else { node.builtin()? };
-        is_plain(graph, node).then_some(())?;
-        let (input, output) = (graph[node.optional(0)?].shape, graph[node.outputs[0]].shape);
+        let result = *node.outputs.first().filter(|_| is_plain(graph, node))?;
+        let (input, output) = (graph[node.optional(0)?].shape, graph[result].shape);
         let first = Self { data: vec![0], rank: input.len(), effect: Effect::Same, axes: None, rows: &[] };
         let all = || Self { data: (0..node.inputs.len()).collect(), rank: output.len(), ..Self::unary() };
         let reducing = |keeps: bool| {
             let effect = if keeps { Effect::Same } else { Effect::Drops(axes(graph, node.input(1), input)?) };
             Some(Self { effect, axes: Some(1), rank: input.len(), ..Self::unary() })
         };
-        let flexible = match operator {
-            _ if is_elementwise(operator) => all(),
-            _ if is_reshape(operator) => Self { effect: Effect::Reshapes(input, output), ..first },
+        if is_elementwise(node) {
+            return Some(all());
+        }
+        let flexible = match node.builtin()? {
+            operator if is_reshape(operator) => Self { effect: Effect::Reshapes(input, output), ..first },
             Concatenation(_) => all(),
             Unpack(options) => {
                 Self { effect: Effect::Drops(vec![input.axis(options.axis.into()).ok()?]), ..first }

@@ -17,7 +17,7 @@ use flexible::Flexible;
 use order::Order;
 pub(crate) use ports::ports_channels_last;
 
-use super::Counts;
+use super::{Counts, TIDYING, affine, apply, rule, shapes};
 use crate::Result;
 use crate::graph::{Graph, Node, Operator, ValueId};
 
@@ -30,6 +30,9 @@ pub(super) fn propagate(graph: &mut Graph, counts: &mut Counts) -> Result<()> {
     if before == 0 {
         return Ok(());
     }
+    // One reshape may keep the channels together where the two that it is made of do not.
+    let tidying = [rule(TIDYING, affine::drop_neutral), rule(TIDYING, shapes::merge_reshapes)];
+    apply(graph, tidying.iter(), counts)?;
     let mut mover = Mover { wishes: wishes(graph), transposes: HashMap::new(), needed: HashSet::new() };
     graph.sweep(|graph, node| mover.visit(graph, node))?;
     graph.sweep(|graph, node| {

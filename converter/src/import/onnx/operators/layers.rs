@@ -13,8 +13,7 @@ pub(super) const OPERATORS: Family = &[
     one("Gemm", "alpha beta transA transB", gemm),
     one("GroupNormalization", "epsilon num_groups stash_type", group_norm),
     one("InstanceNormalization", "epsilon", instance_norm),
-    one("LayerNormalization", "axis epsilon stash_type", |g, n| trailing_norm(g, n, Graph::normalize))
-        .limits("The mean and the deviation cannot be used."),
+    many("LayerNormalization", "axis epsilon stash_type", layer_norm),
     one("LpNormalization", "axis p", lp_norm),
     one("MatMul", "", |g, n| g.matmul(n.input(0)?, n.input(1)?)),
     one("MeanVarianceNormalization", "axes epsilon", mean_variance_norm),
@@ -84,14 +83,30 @@ fn per_channel(g: &mut Graph, n: &Node, normalized: ValueId) -> Result<ValueId> 
 fn instance_norm(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let axes: Vec<_> = (2..n.shape(0)?.len()).collect();
     require(!axes.is_empty(), "its input has no spatial axis")?;
-    let normalized = g.normalize(n.input(0)?, &axes, n.real("epsilon", 1e-5)?)?;
+    let (input, shape) = (n.input(0)?, n.shape(0)?);
+    // PyTorch writes group normalization as that of a reshape with a channel for each group.
+    let reshape = g.producer(input).filter(|node| matches!(node.builtin(), Some(Operator::Reshape(_))));
+    let has_groups = |&source: &ValueId| match *g[source].shape {
+        [batch, channels, _, ..] => {
+            batch == shape[0] && channels > shape[1] && channels.is_multiple_of(shape[1])
+        }
+        _ => false,
+    };
+    let normalized = match reshape.map(|node| node.input(0)).filter(has_groups) {
+        Some(source) => in_groups(g, n, source, shape[1]).and_then(|result| g.reshape(result, &shape))?,
+        None => g.normalize(input, &axes, n.real("epsilon", 1e-5)?)?,
+    };
     per_channel(g, n, normalized)
 }
 
+fn in_groups(g: &mut Graph, n: &Node, input: ValueId, groups: usize) -> Result<ValueId> {
+    with_channels_last(g, input, |g, input| {
+        g.group_normalize(input, g[input].shape.len() - 1, groups, n.real("epsilon", 1e-5)?)
+    })
+}
+
 fn group_norm(g: &mut Graph, n: &Node) -> Result<ValueId> {
-    let normalized = with_channels_last(g, n.input(0)?, |g, input| {
-        g.group_normalize(input, g[input].shape.len() - 1, n.count("num_groups")?, n.real("epsilon", 1e-5)?)
-    })?;
+    let normalized = in_groups(g, n, n.input(0)?, n.count("num_groups")?)?;
     per_channel(g, n, normalized)
 }
 
@@ -104,6 +119,24 @@ fn trailing_norm(
     let normalized = normalize(g, n.input(0)?, &axes, n.real("epsilon", 1e-5)?)?;
     let scaled = g.times(normalized, n.input(1)?)?;
     n.optional(2).map_or(Ok(scaled), |bias| g.plus(scaled, bias))
+}
+
+/// The other results are the mean and the inverse of the deviation.
+fn layer_norm(g: &mut Graph, n: &Node) -> Result<Vec<ValueId>> {
+    let result = trailing_norm(g, n, Graph::normalize)?;
+    if !n.wants(1) && !n.wants(2) {
+        return Ok(vec![result]);
+    }
+    let (mean, variance) = moments(g, n.input(0)?, &(n.axis(-1)?..n.shape(0)?.len()).collect::<Vec<_>>())?;
+    let variance = g.scale_shift(variance, 1.0, n.real("epsilon", 1e-5)?)?;
+    Ok(vec![result, mean, g.add(Operator::Rsqrt, &[variance])?])
+}
+
+/// The mean and the variance.
+fn moments(g: &mut Graph, input: ValueId, axes: &[usize]) -> Result<(ValueId, ValueId)> {
+    let mean = g.mean(input, axes, true)?;
+    let squares = g.add(Operator::SquaredDifference, &[input, mean])?;
+    Ok((mean, g.mean(squares, axes, true)?))
 }
 
 /// A vector of zeros stays one.
@@ -123,10 +156,8 @@ fn mean_variance_norm(g: &mut Graph, n: &Node) -> Result<ValueId> {
         [] => (0..rank).collect(),
         list => node::axes(list, rank)?,
     };
-    let mean = g.mean(n.input(0)?, &axes, true)?;
+    let (mean, variance) = moments(g, n.input(0)?, &axes)?;
     let centred = g.minus(n.input(0)?, mean)?;
-    let squares = g.times(centred, centred)?;
-    let variance = g.mean(squares, &axes, true)?;
     let deviation = g.add(Operator::Sqrt, &[variance])?;
     let divisor = g.scale_shift(deviation, 1.0, n.real("epsilon", 1e-9)?)?;
     g.divide(centred, divisor)

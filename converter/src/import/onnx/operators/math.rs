@@ -11,7 +11,7 @@ pub(super) const OPERATORS: Family = &[
     one("Abs", "", |g, n| unary(g, n, Operator::Abs)),
     one("Acos", "", |g, n| other_leg(g, n).and_then(|leg| g.add(Operator::Atan2, &[leg, n.input(0)?]))),
     one("Acosh", "", |g, n| log_of_root_sum(g, n.input(0)?, -1.0)),
-    one("Add", "", |g, n| g.plus(n.input(0)?, n.input(1)?)),
+    one("Add", "", |g, n| arithmetic(g, n, Graph::plus)),
     one("And", "", |g, n| binary(g, n, Operator::LogicalAnd)),
     one("Asin", "", |g, n| other_leg(g, n).and_then(|leg| g.add(Operator::Atan2, &[n.input(0)?, leg]))),
     one("Asinh", "", asinh).limits(NEAR_ZERO),
@@ -23,7 +23,7 @@ pub(super) const OPERATORS: Family = &[
     one("Clip", "min max", clip).moving(),
     one("Cos", "", |g, n| unary(g, n, Operator::Cos)),
     one("Cosh", "", |g, n| hyperbolic(g, n, Graph::plus)),
-    one("Div", "", |g, n| g.divide(n.input(0)?, n.input(1)?)),
+    one("Div", "", |g, n| arithmetic(g, n, Graph::divide)),
     one("Equal", "", |g, n| binary(g, n, Operator::Equal)),
     one("Erf", "", |g, n| apply(g, n, Function::Erf)),
     one("Exp", "", |g, n| apply(g, n, Function::Exp)),
@@ -43,8 +43,8 @@ pub(super) const OPERATORS: Family = &[
         chain(g, n, Graph::plus).and_then(|sum| g.scale_shift(sum, 1.0 / n.input_count() as f32, 0.0))
     }),
     one("Min", "", |g, n| chain(g, n, Graph::minimum)),
-    one("Mod", "fmod", remainder),
-    one("Mul", "", |g, n| g.times(n.input(0)?, n.input(1)?)),
+    one("Mod", "fmod", |g, n| arithmetic(g, n, if n.flag("fmod", false)? { remainder } else { modulo })),
+    one("Mul", "", |g, n| arithmetic(g, n, Graph::times)),
     one("Neg", "", |g, n| unary(g, n, Operator::Neg)),
     one("Not", "", |g, n| unary(g, n, Operator::LogicalNot)),
     one("Or", "", |g, n| binary(g, n, Operator::LogicalOr)),
@@ -55,7 +55,7 @@ pub(super) const OPERATORS: Family = &[
     one("Sin", "", |g, n| unary(g, n, Operator::Sin)),
     one("Sinh", "", |g, n| hyperbolic(g, n, Graph::minus)).limits(NEAR_ZERO),
     one("Sqrt", "", |g, n| unary(g, n, Operator::Sqrt)),
-    one("Sub", "", |g, n| g.minus(n.input(0)?, n.input(1)?)),
+    one("Sub", "", |g, n| arithmetic(g, n, Graph::minus)),
     one("Sum", "", |g, n| chain(g, n, Graph::plus)),
     one("Tan", "", |g, n| {
         let (sine, cosine) = (unary(g, n, Operator::Sin)?, unary(g, n, Operator::Cos)?);
@@ -73,6 +73,16 @@ fn unary(g: &mut Graph, n: &Node, operator: Operator) -> Result<ValueId> {
 
 fn binary(g: &mut Graph, n: &Node, operator: Operator) -> Result<ValueId> {
     g.add(operator, &[n.input(0)?, n.input(1)?])
+}
+
+/// The format only computes with narrow integers if they are quantized, so plain ones are widened for the while.
+fn arithmetic(g: &mut Graph, n: &Node, combine: Binary) -> Result<ValueId> {
+    let dtype = n.value(0)?.dtype;
+    require(n.value(1)?.dtype == dtype, "its inputs differ in type")?;
+    let wide = if dtype == TensorType::Float32 { dtype } else { TensorType::Int32 };
+    let (left, right) = (g.cast(n.input(0)?, wide)?, g.cast(n.input(1)?, wide)?);
+    let result = combine(g, left, right)?;
+    g.cast(result, dtype)
 }
 
 fn chain(g: &mut Graph, n: &Node, combine: Binary) -> Result<ValueId> {
@@ -130,13 +140,15 @@ fn is_infinite(g: &mut Graph, n: &Node) -> Result<ValueId> {
     g.add(Operator::Equal, &[input, infinity])
 }
 
-/// With `fmod`, the result has the sign of the dividend instead of the divisor's.
-fn remainder(g: &mut Graph, n: &Node) -> Result<ValueId> {
-    if !n.flag("fmod", false)? {
-        return binary(g, n, Operator::FloorMod);
-    }
-    let (dividend, divisor) = (unary(g, n, Operator::Abs)?, g.add(Operator::Abs, &[n.input(1)?])?);
-    let (size, sign) = (g.add(Operator::FloorMod, &[dividend, divisor])?, unary(g, n, Operator::Sign)?);
+/// Has the sign of the divisor.
+fn modulo(g: &mut Graph, dividend: ValueId, divisor: ValueId) -> Result<ValueId> {
+    g.add(Operator::FloorMod, &[dividend, divisor])
+}
+
+/// Has the sign of the dividend.
+fn remainder(g: &mut Graph, dividend: ValueId, divisor: ValueId) -> Result<ValueId> {
+    let sizes = [g.add(Operator::Abs, &[dividend])?, g.add(Operator::Abs, &[divisor])?];
+    let (size, sign) = (modulo(g, sizes[0], sizes[1])?, g.add(Operator::Sign, &[dividend])?);
     g.times(size, sign)
 }
 

@@ -33,7 +33,12 @@ fn reduce(g: &mut Graph, n: &Node, reduction: Reduction) -> Result<ValueId> {
     let dtype = n.value(0)?.dtype;
     let numbers =
         if dtype == TensorType::Bool { g.cast(n.input(0)?, TensorType::Int32)? } else { n.input(0)? };
-    let result = over_axes(g, n, reduction, numbers, n.flag("keepdims", true)?)?;
+    let mut result = over_axes(g, n, reduction, numbers, n.flag("keepdims", true)?)?;
+    if dtype == TensorType::Bool {
+        // The greatest of no elements is the least integer, which has to count as false.
+        let zero = g.scalar(0i32);
+        result = g.add(Operator::Greater, &[result, zero])?;
+    }
     g.cast(result, dtype)
 }
 

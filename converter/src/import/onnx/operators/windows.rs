@@ -14,8 +14,7 @@ pub(super) const OPERATORS: Family = &[
         "AveragePool",
         "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
         average_pool,
-    )
-    .limits(SPATIAL),
+    ),
     one("Conv", CONVOLUTION, convolution).limits(SPATIAL),
     one(
         "ConvTranspose",
@@ -28,11 +27,11 @@ pub(super) const OPERATORS: Family = &[
     one("GlobalMaxPool", "", |g, n| global_pool(g, n.input(0)?, Reduction::Max)).moving(),
     one("LRN", "alpha beta bias size", local_response).limits("An odd `size`."),
     one("LpPool", "auto_pad ceil_mode dilations kernel_shape p pads strides", lp_pool)
-        .limits("One or two spatial axes, and no `ceil_mode`."),
+        .limits("No `ceil_mode`."),
     one("MaxPool", "auto_pad ceil_mode dilations kernel_shape pads storage_order strides", |g, n| {
         pool(g, n, n.input(0)?, Pooling::Max)
     })
-    .limits("One or two spatial axes. The indices cannot be used.")
+    .limits("The indices cannot be used.")
     .moving(),
 ];
 
@@ -63,8 +62,10 @@ pub(super) fn with_channels_last(
 /// The sizes of the first input's spatial axes.
 fn spatial(n: &Node) -> Result<Vec<usize>> {
     match &*n.shape(0)? {
-        [_, _, sizes @ ..] if (1..=2).contains(&sizes.len()) => Ok(sizes.to_vec()),
-        [_, _, _, ..] => Err(refusal(format!("it has more than two spatial axes: {CUT_IT_OFF}"))),
+        [_, _, _, _, _, ..] if n.operator.contains("Conv") => {
+            Err(refusal(format!("it has more than two spatial axes: {CUT_IT_OFF}")))
+        }
+        [_, _, sizes @ ..] if !sizes.is_empty() => Ok(sizes.to_vec()),
         _ => Err(invalid("its input has no spatial axis")),
     }
 }
@@ -181,8 +182,33 @@ fn window(n: &Node) -> Result<Vec<usize>> {
 fn pool(g: &mut Graph, n: &Node, input: ValueId, pooling: Pooling) -> Result<ValueId> {
     let (window, dtype) = (window(n)?, g[input].dtype);
     let (sliding, ceil) = (sliding(n, &window)?, n.flag("ceil_mode", false)?);
-    let input = g.cast(input, TensorType::Float32)?;
-    let result = with_channels_last(g, input, |g, input| g.pool(input, pooling, &window, &sliding, ceil))?;
+    let mut result = g.cast(input, TensorType::Float32)?;
+    if window.len() <= 2 {
+        result = with_channels_last(g, result, |g, input| g.pool(input, pooling, &window, &sliding, ceil))?;
+        return g.cast(result, dtype);
+    }
+    // The format pools over two axes at most, but pooling over one after the other comes to the same.
+    for (index, &taps) in window.iter().enumerate() {
+        let (shape, axis) = (g[result].shape, index + 2);
+        let border = match &sliding.border {
+            Border::Explicit(pads) => Border::Explicit(vec![pads[index]]),
+            other => other.clone(),
+        };
+        let own = Sliding {
+            strides: vec![sliding.strides[index]],
+            dilations: vec![sliding.dilations[index]],
+            border,
+        };
+        if taps > 1
+            || own.strides != [1]
+            || matches!(&own.border, Border::Explicit(pads) if pads[0] != [0, 0])
+        {
+            let rows =
+                g.reshape(result, &[shape[..axis].iter().product(), shape[axis], shape.stride(axis)])?;
+            let pooled = g.pool(rows, pooling, &[taps], &own, ceil)?;
+            result = g.reshape(pooled, &shape.with(axis, g[pooled].shape[1])?)?;
+        }
+    }
     g.cast(result, dtype)
 }
 
