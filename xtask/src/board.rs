@@ -49,8 +49,10 @@ impl Core {
     /// The back end that its firmware should get.
     pub fn backend(self) -> Backend {
         match self {
-            Self::M0 | Self::Rv32 => Backend::Portable,
-            Self::M4 | Self::M55 => Backend::ArmDsp,
+            Self::M0 => Backend::Thumb,
+            Self::M4 => Backend::ArmDsp,
+            Self::M55 => Backend::Helium,
+            Self::Rv32 => Backend::Riscv,
         }
     }
 

@@ -1,15 +1,50 @@
 //! Back ends: the inner loops of one instruction set each.
 //!
-//! How a back end tiles its work is known on every host, so any host can plan for any device. Its code is
+//! How a back end lays out its data is known on every host, so any host can plan for any device. Its code is
 //! compiled only where it can run.
+#![allow(unsafe_code)]
 
-#[cfg(backend = "arm_dsp")]
+#[cfg(any(backend = "arm_dsp", backend = "helium"))]
+#[macro_use]
+mod frame;
+#[cfg(any(backend = "arm_dsp", backend = "helium"))]
 mod arm_dsp;
+#[cfg(backend = "helium")]
+mod helium;
+mod int8;
+mod layout;
+#[cfg(backend = "riscv")]
+mod riscv;
+#[cfg(any(backend = "riscv", backend = "thumb"))]
+mod scalar;
+mod scale;
+#[cfg(backend = "thumb")]
+mod thumb;
+#[cfg(not(backend = "portable"))]
+mod tuned;
 mod unit;
 
 use core::fmt;
 
-pub use unit::{Job, Portable, Tile, Unit};
+pub use int8::{Int8, Scaling};
+pub use layout::{Packing, Tile};
+pub use unit::{Job, Matrix, Portable, Strides, Unit, gather};
+
+#[cfg(backend = "arm_dsp")]
+type Built = arm_dsp::ArmDsp;
+#[cfg(backend = "helium")]
+type Built = helium::Helium;
+#[cfg(backend = "portable")]
+type Built = Portable;
+#[cfg(backend = "riscv")]
+type Built = riscv::Riscv;
+#[cfg(backend = "thumb")]
+type Built = thumb::Thumb;
+
+#[cfg(not(backend = "portable"))]
+type BuiltUnit = tuned::Tuned<Built>;
+#[cfg(backend = "portable")]
+type BuiltUnit = Portable;
 
 /// An instruction set that the runtime has inner loops for. All give the same integer results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,19 +52,32 @@ pub use unit::{Job, Portable, Tile, Unit};
 pub enum Backend {
     /// Plain Rust.
     Portable,
+    /// Cortex-M0, M0+, M3 and M23, which have no SIMD.
+    Thumb,
     /// The DSP extension of Cortex-M4, M7 and M33.
     ArmDsp,
+    /// The vector extension of Cortex-M55 and M85.
+    Helium,
+    /// 32-bit RISC-V with a multiplier.
+    Riscv,
+}
+
+/// Work that is waiting to be told which back end's int8 loops to use.
+pub trait Int8Job {
+    type Output;
+
+    fn run<L: Int8>(self) -> Self::Output;
 }
 
 impl Backend {
     /// Every back end, in the order of their discriminants.
-    pub const ALL: &[Self] = &[Self::Portable, Self::ArmDsp];
+    pub const ALL: &[Self] = &[Self::Portable, Self::Thumb, Self::ArmDsp, Self::Helium, Self::Riscv];
 
     /// Those that the build script can choose.
     pub const BUILDABLE: &[Self] = Self::ALL;
 
     /// The back end that the build script chose for the target.
-    pub const BUILT: Self = if cfg!(backend = "arm_dsp") { Self::ArmDsp } else { Self::Portable };
+    pub const BUILT: Self = <Built as Int8>::BACKEND;
 
     /// The fastest back end that runs here.
     pub fn native() -> Self {
@@ -41,47 +89,31 @@ impl Backend {
         self == Self::BUILT
     }
 
-    /// Its name, as its cargo feature spells it.
+    /// Its name in reports.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Portable => "portable",
+            Self::Thumb => "thumb",
             Self::ArmDsp => "arm-dsp",
+            Self::Helium => "helium",
+            Self::Riscv => "riscv",
         }
-    }
-
-    /// About how many cycles one piece of a step should take. Short pieces let buffers overlap further.
-    pub(crate) const fn piece_cost(self) -> usize {
-        1 << 14
-    }
-
-    pub(crate) const fn int8_tile(self) -> Tile {
-        match self {
-            Self::Portable => <Portable as Unit<i8>>::TILE,
-            Self::ArmDsp => Tile::ARM_DSP,
-        }
-    }
-
-    pub(crate) const fn float_tile(self) -> Tile {
-        <Portable as Unit<f32>>::TILE
     }
 
     #[inline(always)]
     pub(crate) fn run_int8(self, job: impl Job<i8>) {
-        #[cfg(backend = "arm_dsp")]
-        job.run::<arm_dsp::ArmDsp>();
-        #[cfg(backend = "portable")]
-        job.run::<Portable>();
+        job.run::<BuiltUnit>();
     }
 
     #[inline(always)]
     pub(crate) fn run_float(self, job: impl Job<f32>) {
         job.run::<Portable>();
     }
-}
 
-impl Tile {
-    /// Three pixels, in groups of four 16-bit values.
-    const ARM_DSP: Self = Self { lanes: 3, granule: 4, value_bytes: 2 };
+    #[inline(always)]
+    pub(crate) fn with_int8_loops<J: Int8Job>(self, job: J) -> J::Output {
+        job.run::<Built>()
+    }
 }
 
 impl fmt::Display for Backend {

@@ -1,30 +1,49 @@
-//! The inner loops that a back end can supply. Their default bodies are the portable reference.
+//! The inner loops of the linear layers, for every type. Their default bodies are the portable reference.
+
+use core::ops::Range;
 
 use zerocopy::{FromBytes, IntoBytes};
 
+use super::Tile;
 use crate::ops::activation::clamp;
 use crate::ops::linear::depthwise::{Pixels, Tap};
 use crate::ops::linear::{Arithmetic, Filter};
 
-/// The shape of the panel: the patches of a few pixels, laid out as a back end's matrix product wants them.
+/// Rows of `len` values that start `stride` apart.
 #[derive(Clone, Copy)]
-pub struct Tile {
-    /// How many pixels it holds.
-    pub lanes: usize,
-    /// A patch is packed whole, or in parts that are multiples of this.
-    pub granule: usize,
-    /// The bytes for each value.
-    pub value_bytes: usize,
+pub struct Matrix<'a, T> {
+    values: &'a [T],
+    rows: usize,
+    len: usize,
+    stride: usize,
 }
 
-impl Tile {
-    /// The size of a panel for patches of `depth` values.
+impl<'a, T> Matrix<'a, T> {
+    /// At least one row, at the start of `values`.
     #[inline]
-    pub const fn panel_words(self, depth: usize) -> usize {
-        depth
-            .next_multiple_of(self.granule)
-            .saturating_mul(self.lanes * self.value_bytes)
-            .div_ceil(size_of::<u32>())
+    pub fn new(values: &'a [T], rows: usize, len: usize, stride: usize) -> Self {
+        assert!(rows > 0);
+        Self { values: &values[..(rows - 1) * stride + len], rows, len, stride }
+    }
+
+    #[inline]
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The length of a row.
+    #[inline]
+    pub fn depth(&self) -> usize {
+        self.len
+    }
+
+    /// The row at `index`, or the last one if there are fewer, which is how partial tiles are filled.
+    #[inline]
+    pub fn row(&self, index: usize) -> &'a [T] {
+        // SAFETY: `new` checked that the last row ends within the values.
+        unsafe {
+            self.values.get_unchecked(index.min(self.rows - 1) * self.stride..).get_unchecked(..self.len)
+        }
     }
 }
 
@@ -35,28 +54,18 @@ pub trait Job<T: Arithmetic> {
 
 /// The inner loops of the linear layers. Results are saturated, but not yet held to the activation's bounds.
 pub trait Unit<T: Arithmetic> {
-    /// A back end that changes this replaces `pack`, `clear` and `multiply` too.
-    const TILE: Tile = Tile { lanes: 1, granule: 1, value_bytes: size_of::<T::Centred>() };
+    const TILE: Tile = Tile::portable::<T::Centred>();
 
-    /// Puts `values` into the patch of `lane`, from position `at`.
+    /// Multiplies each row of `input` by each row of weights. The results of each start `stride` apart.
     #[inline]
-    fn pack(values: &[T], zero_point: i32, panel: &mut [u32], _lane: usize, at: usize) {
-        let patch = <[T::Centred]>::mut_from_bytes(panel.as_mut_bytes()).unwrap_or_default();
-        patch[at..].iter_mut().zip(values).for_each(|(packed, value)| *packed = value.centre(zero_point));
-    }
-
-    /// Fills the patch of `lane` with padding.
-    #[inline]
-    fn clear(panel: &mut [u32], _lane: usize) {
-        panel.fill(0);
-    }
-
-    /// Multiplies the first `lanes` patches by each row of weights. Each lane's results start `stride` apart.
-    #[inline]
-    fn multiply(panel: &[u32], _lanes: usize, filter: &Filter<T>, output: &mut [T], _stride: usize) {
-        let patch = <[T::Centred]>::ref_from_bytes(panel.as_bytes()).unwrap_or_default();
-        let depth = filter.weights.len() / filter.channels();
-        multiply_rows(&patch[..depth], |value| value, filter, output);
+    fn multiply(input: Matrix<T>, panel: &mut [u32], filter: &Filter<T>, output: &mut [T], stride: usize) {
+        let centred = <[T::Centred]>::mut_from_prefix_with_elems(panel.as_mut_bytes(), input.depth());
+        let (centred, _) = centred.unwrap_or_default();
+        for row in 0..input.rows() {
+            let pairs = centred.iter_mut().zip(input.row(row));
+            pairs.for_each(|(centred, value)| *centred = value.centre(filter.input_zero_point));
+            multiply_rows(centred, |value| value, filter, &mut output[row * stride..]);
+        }
     }
 
     /// Multiplies `input` by each row of weights.
@@ -67,26 +76,22 @@ pub trait Unit<T: Arithmetic> {
 
     /// Convolves each channel with its own weights.
     #[inline]
-    fn depthwise(pixels: Pixels<T>) {
+    fn depthwise(mut pixels: Pixels<T>) {
         /// Channels at a time: as many as a small core has registers for, or a vector's worth.
         const LANES: usize = if cfg!(target_pointer_width = "64") { 8 } else { 4 };
-        let (taps, input, input_step, filter, output) = pixels.into_parts();
-        for (pixel, output) in output.chunks_exact_mut(filter.channels()).enumerate() {
-            let input = input.get(pixel.wrapping_mul(input_step)..).unwrap_or_default();
-            let (groups, rest) = output.as_chunks_mut::<LANES>();
-            for (channel, output) in (groups.len() * LANES..).zip(rest) {
-                [*output] = depthwise_channels(taps, input, filter, channel);
-            }
-            for (group, output) in groups.iter_mut().enumerate() {
-                *output = depthwise_channels(taps, input, filter, group * LANES);
-            }
-        }
+        let channels = pixels.filter().channels();
+        depthwise_channels::<T, LANES>(&mut pixels, 0..channels - channels % LANES);
+        depthwise_channels::<T, 1>(&mut pixels, channels - channels % LANES..channels);
     }
 
-    /// Copies a few values to the start of `to`.
-    #[inline]
-    fn copy(from: &[T], to: &mut [T]) {
-        to[..from.len()].copy_from_slice(from);
+    /// Copies `len` values, at least one and seldom many.
+    ///
+    /// # Safety
+    /// As for [`core::ptr::copy_nonoverlapping`].
+    #[inline(always)]
+    unsafe fn copy(from: *const T, to: *mut T, len: usize) {
+        // SAFETY: the caller's.
+        unsafe { to.copy_from_nonoverlapping(from, len) };
     }
 
     /// Holds `values` between two bounds.
@@ -101,6 +106,36 @@ pub struct Portable;
 
 impl<T: Arithmetic> Unit<T> for Portable {}
 
+/// One level of a strided copy.
+#[derive(Clone, Copy)]
+pub struct Strides {
+    pub count: usize,
+    pub from: usize,
+    pub to: usize,
+}
+
+impl Strides {
+    /// A level that does not repeat.
+    pub const ONCE: Self = Self { count: 1, from: 0, to: 0 };
+}
+
+/// Copies runs of `len` values, which repeat at an outer and an inner level. Nothing may be empty.
+#[inline(always)]
+pub fn gather<T: Arithmetic, U: Unit<T>>(from: &[T], to: &mut [T], [outer, inner]: [Strides; 2], len: usize) {
+    let end =
+        |step: fn(Strides) -> usize| (outer.count - 1) * step(outer) + (inner.count - 1) * step(inner) + len;
+    assert!(outer.count > 0 && inner.count > 0 && len > 0);
+    let (from, to) = (from[..end(|level| level.from)].as_ptr(), to[..end(|level| level.to)].as_mut_ptr());
+    for major in 0..outer.count {
+        let (mut from, mut to) = (from.wrapping_add(major * outer.from), to.wrapping_add(major * outer.to));
+        for _ in 0..inner.count {
+            // SAFETY: the last run ends within both slices, so every run does.
+            unsafe { U::copy(from, to, len) };
+            (from, to) = (from.wrapping_add(inner.from), to.wrapping_add(inner.to));
+        }
+    }
+}
+
 #[inline]
 fn multiply_rows<T: Arithmetic, V: Copy>(
     values: &[V],
@@ -114,21 +149,23 @@ fn multiply_rows<T: Arithmetic, V: Copy>(
     }
 }
 
-/// `N` channels of one depthwise pixel, starting at `first`.
+/// Some `channels` of every pixel, `N` at a time.
 #[inline]
-pub fn depthwise_channels<T: Arithmetic, const N: usize>(
-    taps: &[Tap],
-    input: &[T],
-    filter: &Filter<T>,
-    first: usize,
-) -> [T; N] {
-    let bias = &filter.bias[first..][..N];
-    let mut sums: [T::Sum; N] = core::array::from_fn(|lane| bias[lane]);
-    for tap in taps {
-        let values = &input[tap.input as usize + first..][..N];
-        let weights = &filter.weights[tap.weight as usize + first..][..N];
-        let value = |lane: usize| values[lane].centre(filter.input_zero_point);
-        sums = core::array::from_fn(|lane| T::multiply_add(sums[lane], value(lane), weights[lane]));
+pub fn depthwise_channels<T: Arithmetic, const N: usize>(pixels: &mut Pixels<T>, channels: Range<usize>) {
+    let (taps, filter) = (pixels.taps(), pixels.filter());
+    for (input, output) in pixels.each() {
+        for (first, output) in
+            channels.clone().step_by(N).zip(output[channels.clone()].as_chunks_mut::<N>().0)
+        {
+            let bias = &filter.bias[first..][..N];
+            let mut sums: [T::Sum; N] = core::array::from_fn(|lane| bias[lane]);
+            for &Tap { input: at, weight } in taps {
+                let (values, weights) =
+                    (&input[at as usize + first..][..N], &filter.weights[weight as usize + first..][..N]);
+                let value = |lane: usize| values[lane].centre(filter.input_zero_point);
+                sums = core::array::from_fn(|lane| T::multiply_add(sums[lane], value(lane), weights[lane]));
+            }
+            *output = core::array::from_fn(|lane| T::finish(sums[lane], filter, first + lane));
+        }
     }
-    core::array::from_fn(|lane| T::finish(sums[lane], filter, first + lane))
 }

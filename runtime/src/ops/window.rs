@@ -89,14 +89,19 @@ impl Slide {
         Inside { skipped, count, start: (origin + (skipped * dilation).cast_signed()).cast_unsigned() }
     }
 
-    /// The number of output positions from `position` on whose taps are all inside the image.
+    /// The output positions whose taps are all inside the image.
     #[inline]
-    fn unpadded_from(&self, position: usize) -> usize {
-        let origin = self.origin(position);
-        let room = self.input as isize - origin - self.extent();
-        if origin < 0 || room < 0 { 0 } else { room.cast_unsigned() / usize::from(self.stride) + 1 }
+    fn unpadded(&self) -> Range<usize> {
+        let positions = |distance: isize| match (distance.max(0).cast_unsigned(), usize::from(self.stride)) {
+            (distance, 1) => distance,
+            (distance, 2) => distance.div_ceil(2),
+            (distance, stride) => distance.div_ceil(stride),
+        };
+        let end = positions(self.input as isize + self.padding as isize - self.extent() + 1);
+        positions(self.padding as isize)..end.min(self.output as usize)
     }
 
+    #[inline]
     fn is_pointwise(&self) -> bool {
         self.taps == 1 && self.stride == 1 && self.input == self.output
     }
@@ -128,7 +133,7 @@ impl Window {
     /// The same window in the form that runs best: a one-dimensional one lies along x, where taps are adjacent.
     pub fn flattened(self, batch: usize) -> Self {
         let Self { y, x } = self;
-        if y.is_pointwise() && x.is_pointwise() {
+        if self.is_pointwise() {
             Self { y: Slide::pointwise(1), x: Slide::pointwise(batch * y.input as usize * x.input as usize) }
         } else if x.input == 1 && x.taps == 1 && x.output == 1 {
             Self { y: Slide::pointwise(1), x: y }
@@ -137,6 +142,13 @@ impl Window {
         }
     }
 
+    /// Whether each output pixel reads just the input pixel at its own position.
+    #[inline]
+    pub fn is_pointwise(&self) -> bool {
+        self.y.is_pointwise() && self.x.is_pointwise()
+    }
+
+    #[inline]
     pub fn taps(&self) -> usize {
         usize::from(self.y.taps) * usize::from(self.x.taps)
     }
@@ -149,11 +161,16 @@ impl Window {
     #[inline]
     fn split(&self, pixel: usize) -> [usize; 3] {
         let (height, width) = (self.y.output as usize, self.x.output as usize);
-        [pixel / width / height, pixel / width % height, pixel % width]
+        // Some cores divide in software, and a batch of one needs just this division.
+        let (row, x) = (pixel / width, pixel % width);
+        if row < height { [0, row, x] } else { [row / height, row % height, x] }
     }
 
     /// The input pixels that cover what the output `pixels` read.
     pub fn reads(&self, pixels: Range<usize>) -> Range<usize> {
+        if self.is_pointwise() {
+            return pixels;
+        }
         let (height, width) = (self.y.input as isize, self.x.input as isize);
         let (first, last) = (self.split(pixels.start), self.split(pixels.end - 1));
         let index = |batch: usize, y: isize, x: isize| {
@@ -174,31 +191,71 @@ impl Window {
 
     /// The output `pixels` in order, as stretches.
     #[inline]
-    pub fn stretches(&self, pixels: Range<usize>) -> impl Iterator<Item = Stretch> {
-        let [mut batch, mut y, mut x] = self.split(pixels.start);
-        let mut left = pixels.len();
-        core::iter::from_fn(move || {
-            if left == 0 {
-                return None;
-            }
-            let pixels = self.x.unpadded_from(x).max(1).min(left).min(self.x.output as usize - x);
-            let (rows, columns) = (self.y.inside(y), self.x.inside(x));
-            let row = (batch * self.y.input as usize).wrapping_add(rows.start);
-            let first_input = row.wrapping_mul(self.x.input as usize).wrapping_add(columns.start);
-            (left, x) = (left - pixels, x + pixels);
-            if x == self.x.output as usize {
-                (y, x) = (y + 1, 0);
-                if y == self.y.output as usize {
-                    (batch, y) = (batch + 1, 0);
-                }
-            }
-            Some(Stretch { pixels, y: rows, x: columns, first_input })
-        })
+    pub fn stretches(&self, pixels: Range<usize>) -> Stretches<'_> {
+        let [batch, y, x] = self.split(pixels.start);
+        let (rows, unpadded) = (self.y.inside(y), self.x.unpadded());
+        Stretches {
+            window: self,
+            left: pixels.len(),
+            image: batch * self.y.input as usize,
+            y,
+            x,
+            rows,
+            unpadded,
+        }
     }
 
     /// How many input pixels lie between one row of taps and the next.
     #[inline]
     pub fn row_step(&self) -> usize {
         usize::from(self.y.dilation).wrapping_mul(self.x.input as usize)
+    }
+}
+
+/// See [`Window::stretches`].
+pub struct Stretches<'a> {
+    window: &'a Window,
+    left: usize,
+    /// The first input row of the current image, counted through the batch.
+    image: usize,
+    y: usize,
+    x: usize,
+    rows: Inside,
+    unpadded: Range<usize>,
+}
+
+impl Iterator for Stretches<'_> {
+    type Item = Stretch;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Stretch> {
+        let Window { y: down, x: across } = self.window;
+        if self.left == 0 {
+            return None;
+        }
+        if self.x == across.output as usize {
+            (self.y, self.x) = (self.y + 1, 0);
+            if self.y == down.output as usize {
+                (self.image, self.y) = (self.image + down.input as usize, 0);
+            }
+            self.rows = down.inside(self.y);
+        }
+        let (pixels, x) = if self.unpadded.contains(&self.x) {
+            let start = across.origin(self.x).cast_unsigned();
+            (
+                self.left.min(self.unpadded.end - self.x),
+                Inside { skipped: 0, count: across.taps.into(), start },
+            )
+        } else {
+            (1, across.inside(self.x))
+        };
+        (self.left, self.x) = (self.left - pixels, self.x + pixels);
+        let row = self.image.wrapping_add(self.rows.start);
+        Some(Stretch {
+            pixels,
+            y: self.rows,
+            x,
+            first_input: row.wrapping_mul(across.input as usize).wrapping_add(x.start),
+        })
     }
 }

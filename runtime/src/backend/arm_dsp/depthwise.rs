@@ -1,41 +1,9 @@
 //! Depthwise convolution, four channels at a time: 25 cycles for two taps.
 
-use super::{for_large_multipliers, simd};
-use crate::backend::unit::depthwise_channels;
-use crate::ops::linear::Filter;
-use crate::ops::linear::depthwise::{Pixels, Tap};
+use core::ops::Range;
 
-#[inline(always)]
-pub fn convolve(pixels: Pixels<i8>) {
-    let (taps, input, input_step, filter, output) = pixels.into_parts();
-    let channels = filter.channels();
-    let tuned = if taps.is_empty() { 0 } else { channels & !3 };
-    if tuned > 0 {
-        // SAFETY: the parts come from `Pixels`, and there are taps.
-        unsafe { convolve_fours(taps, input, input_step, filter, output) };
-    }
-    if tuned < channels || filter.has_large_multiplier {
-        let mut redo = |channel| convolve_one(taps, input, input_step, filter, channel, output);
-        (tuned..channels).for_each(&mut redo);
-        for_large_multipliers(filter, redo);
-    }
-}
-
-/// One channel, for any multiplier.
-#[inline(never)]
-fn convolve_one(
-    taps: &[Tap],
-    input: &[i8],
-    input_step: usize,
-    filter: &Filter<i8>,
-    channel: usize,
-    output: &mut [i8],
-) {
-    for (pixel, output) in output.chunks_exact_mut(filter.channels()).enumerate() {
-        let input = input.get(pixel.wrapping_mul(input_step)..).unwrap_or_default();
-        [output[channel]] = depthwise_channels(taps, input, filter, channel);
-    }
-}
+use super::{first_turn, simd};
+use crate::ops::linear::depthwise::Pixels;
 
 /// Adds the products of four channels' values and weights to `r2` to `r5`.
 macro_rules! tap {
@@ -51,93 +19,98 @@ macro_rules! tap {
 
 /// The loop takes this many pairs of taps a turn, and is entered part-way to take the remainder.
 const UNROLL: usize = 4;
-/// The size of the code for a pair of taps: 21 instructions of four bytes.
-const PAIR_CODE_BYTES: usize = 84;
+/// The size of the code for a pair of taps: 24 instructions of four bytes.
+const PAIR_CODE_BYTES: usize = 96;
 
-/// Every channel up to the last multiple of four.
-///
 /// # Safety
-/// The arguments are the parts of a `Pixels` with at least one tap and four channels.
+/// There is a tap, and the channels exist, are a multiple of four and have their own multipliers.
 #[inline(always)]
-unsafe fn convolve_fours(
-    taps: &[Tap],
-    input: &[i8],
-    input_step: usize,
-    filter: &Filter<i8>,
-    output: &mut [i8],
-) {
-    let channels = filter.channels();
-    assert!(filter.mantissas.len() == channels && filter.right_shifts.len() == channels);
-    let skipped_code = match taps.len() / 2 {
-        0 => UNROLL,
-        pairs => pairs.wrapping_neg() % UNROLL,
-    } * PAIR_CODE_BYTES;
-    let small_arguments = u32::from_le_bytes([taps.len() as u8 & 1, filter.output_zero_point as u8, 0, 0])
-        | (skipped_code as u32) << 16;
-    let pixels = output.len() / channels;
-    for pixel in 0..pixels {
-        let output = output[pixel * channels..].as_mut_ptr();
-        // SAFETY: `Pixels` vouches for the taps, and the assertion for the multipliers.
-        unsafe {
+pub unsafe fn convolve(pixels: &mut Pixels<i8>, channels: Range<usize>) {
+    let (taps, filter, (input, input_step), output) =
+        (pixels.taps(), pixels.filter(), pixels.input(), pixels.output());
+    let (first, scaling) = (channels.start, &filter.scaling);
+    // An odd tap comes first, and has its own entry.
+    let skipped_code = first_turn(taps.len() / 2, UNROLL) * PAIR_CODE_BYTES;
+    let small_arguments = taps.len() & 1 | usize::from(scaling.zero_point as u8) << 8 | skipped_code << 16;
+    let next_pixel: [usize; 5] = [
+        channels.len(),
+        input_step.wrapping_sub(channels.len()),
+        filter.channels() - channels.len(),
+        filter.channels(),
+        output.end.addr() + first,
+    ];
+    macro_rules! run {
+        ($rounding:ident) => {
             framed_asm!(
                 [
-                    "r0": input.as_ptr().wrapping_add(pixel * input_step),
-                    "r1": filter.weights.as_ptr(),
+                    "r0": input.as_ptr().wrapping_add(first),
+                    "r1": filter.weights.as_ptr().wrapping_add(first),
                     "r2": taps.as_ptr(),
-                    "r3": taps.as_ptr().wrapping_add(taps.len() & !1),
+                    "r3": taps.as_ptr_range().end,
                     "r4": small_arguments,
-                    "r5": filter.bias.as_ptr(),
+                    "r5": filter.bias.as_ptr().wrapping_add(first),
                     "r8": simd::offsets(filter.input_zero_point),
-                    "r9": filter.mantissas.as_ptr(),
-                    "r10": filter.right_shifts.as_ptr(),
-                    "r11": output,
-                    "r12": output.wrapping_add(channels & !3),
-                    "lr": 0,
+                    "r9": scaling.mantissas.as_ptr().wrapping_add(first),
+                    "r10": scaling.right_shifts.as_ptr().wrapping_add(first),
+                    "r11": output.start.wrapping_add(first),
+                    "r12": output.start.wrapping_add(channels.end),
+                    "lr": next_pixel.as_ptr(),
                 ],
-                // The address at which to enter the loop takes the place of r0.
+                // The addresses at which to enter the loop of pairs, and the taps as a whole, replace r0 and r1.
                 "adr r6, 3f",
                 "add r6, r6, r4, lsr #16",
                 "adds r6, #1",
                 "str r6, [sp]",
+                "tst r4, #1",
+                "itt ne",
+                "adrne r6, 5f",
+                "addne r6, #1",
+                "str r6, [sp, #4]",
                 "mov r7, r8",
-                // Four channels.
-                "2: ldr lr, [sp, #20]",
+                "mov r8, r5",
+                // Four channels, whose biases are at r8.
+                "2: ldm r8!, {{r2-r5}}",
+                "str r8, [sp, #20]",
                 "ldr r6, [sp, #8]",
-                "ldm lr!, {{r2-r5}}",
-                "str lr, [sp, #20]",
-                "ldr pc, [sp]",
+                "ldr pc, [sp, #4]",
+                ".balign 4",
+                "5: ldr r8, [r6], #4",
+                "ldr r9, [r6], #4",
+                "ldr r10, [sp]",
+                "ldr r8, [r0, r8]",
+                "ldr r9, [r1, r9]",
+                tap!("r8", "r9"),
+                "bx r10",
                 ".balign 4",
                 "3: .rept 4",
-                "ldm r6!, {{r8-r11}}",
-                "ldr.w r8, [r0, r8]",
-                "ldr.w r9, [r1, r9]",
-                "ldr.w r10, [r0, r10]",
-                "ldr.w r11, [r1, r11]",
+                "ldr r8, [r6], #4\n ldr r9, [r6], #4\n ldr r10, [r6], #4\n ldr r11, [r6], #4",
+                "ldr.w r8, [r0, r8]\n ldr.w r9, [r1, r9]\n ldr.w r10, [r0, r10]\n ldr.w r11, [r1, r11]",
                 tap!("r8", "r9"),
                 tap!("r10", "r11"),
                 ".endr",
                 "ldr lr, [sp, #12]",
-                "ldrb r12, [sp, #16]",
+                "ldr r11, [sp, #36]",
+                "ldr r10, [sp, #40]",
                 "cmp r6, lr",
                 "bne 3b",
-                "cmp r12, #0",
-                "beq 4f",
-                "ldr r8, [r6]",
-                "ldr r9, [r6, #4]",
-                "ldr r8, [r0, r8]",
-                "ldr r9, [r1, r9]",
-                tap!("r8", "r9"),
                 // Requantize and store.
-                "4: ldr r6, [sp, #36]",
-                "ldr r10, [sp, #40]",
                 "ldrsb lr, [sp, #17]",
                 "ldr r12, [r10], #4",
+                "ldr r6, [r11], #4\n ldr r8, [r11], #4\n ldr r9, [r11], #4",
                 "str r10, [sp, #40]",
-                "ldm r6!, {{r8-r11}}",
-                "str r6, [sp, #36]",
-                requantize_four!(),
+                "ldr r10, [r11], #4",
+                "str r11, [sp, #36]",
+                "lsls r6, r6, #1\n lsl r8, r8, #1\n lsl r9, r9, #1\n lsl r10, r10, #1",
+                requantize!($rounding, "r2", "r6", "r12", "lr"),
+                "lsr r12, r12, #8",
+                requantize!($rounding, "r3", "r8", "r12", "lr"),
+                "lsr r12, r12, #8",
+                requantize!($rounding, "r4", "r9", "r12", "lr"),
+                "lsr r12, r12, #8",
+                requantize!($rounding, "r5", "r10", "r12", "lr"),
                 "ldr r6, [sp, #44]",
                 "ldr lr, [sp, #48]",
+                "ldr r8, [sp, #20]",
                 "adds r0, #4",
                 "adds r1, #4",
                 "strb r3, [r6, #1]",
@@ -147,7 +120,23 @@ unsafe fn convolve_fours(
                 "str r6, [sp, #44]",
                 "cmp r6, lr",
                 "bne 2b",
-            );
-        }
+                // The next pixel.
+                "ldr r2, [sp, #52]",
+                "ldr r10, [sp, #40]",
+                "ldm r2, {{r2-r5, r12}}",
+                "add r0, r3",
+                "subs r1, r2",
+                "add r6, r4",
+                "add lr, r5",
+                "sub r8, r8, r2, lsl #2",
+                "sub r11, r11, r2, lsl #2",
+                "sub r10, r2",
+                "str r11, [sp, #36]\n str r10, [sp, #40]\n str r6, [sp, #44]\n str lr, [sp, #48]",
+                "cmp r6, r12",
+                "bne 2b",
+            )
+        };
     }
+    // SAFETY: the caller's, and `Pixels` vouches for the taps.
+    unsafe { if scaling.is_rectified { run!(rectified) } else { run!(exact) } };
 }

@@ -77,34 +77,53 @@ pub fn clamp(values: &mut [i8], (min, max): (i8, i8)) {
     rest.iter_mut().for_each(|value| *value = (*value).max(min).min(max));
 }
 
-/// Copies a few bytes. For so few, a call of `memcpy` costs several times as much.
+/// Copies a few bytes, at least one. For so few, a call of `memcpy` costs several times as much.
+///
+/// # Safety
+/// As for [`core::ptr::copy_nonoverlapping`].
 #[inline(always)]
-pub fn copy(from: &[i8], to: &mut [i8]) {
-    let to = &mut to[..from.len()];
-    // SAFETY: both slices have the length given. Single loads and stores may be unaligned.
+pub unsafe fn copy(from: *const i8, to: *mut i8, len: usize) {
+    // SAFETY: the caller's. Single loads and stores may be unaligned.
     unsafe {
         asm!(
-            "subs {len}, #4",
+            "subs {left}, {len}, #8",
             "bmi 3f",
-            // Words from the end, then the first word, which may overlap the second.
-            "2: ldr {value}, [{from}, {len}]",
-            "str {value}, [{to}, {len}]",
-            "subs {len}, #4",
-            "bgt 2b",
-            "ldr {value}, [{from}]",
-            "str {value}, [{to}]",
+            // Pairs of words from the start, then the last two, which may overlap those.
+            "add {left}, {from}",
+            "2: ldr {a}, [{from}], #4",
+            "ldr {b}, [{from}], #4",
+            "str {a}, [{to}], #4",
+            "str {b}, [{to}], #4",
+            "cmp {from}, {left}",
+            "blo 2b",
+            "sub {from}, {left}, {from}",
+            "ldr {a}, [{left}]",
+            "ldr {b}, [{left}, #4]",
+            "add {to}, {from}",
+            "str {a}, [{to}]",
+            "str {b}, [{to}, #4]",
             "b 5f",
-            "3: adds {len}, #3",
-            "bmi 5f",
-            "4: ldrb {value}, [{from}, {len}]",
-            "strb {value}, [{to}, {len}]",
-            "subs {len}, #1",
-            "bpl 4b",
+            // One to three bytes.
+            "4: adds {left}, #3",
+            "6: ldrb {a}, [{from}, {left}]",
+            "strb {a}, [{to}, {left}]",
+            "subs {left}, #1",
+            "bpl 6b",
+            "b 5f",
+            // The first word and the last.
+            "3: adds {left}, #4",
+            "bmi 4b",
+            "ldr {a}, [{from}]",
+            "ldr {b}, [{from}, {left}]",
+            "str {b}, [{to}, {left}]",
+            "str {a}, [{to}]",
             "5:",
-            len = inout(reg) from.len() => _,
-            from = in(reg) from.as_ptr(),
-            to = in(reg) to.as_mut_ptr(),
-            value = out(reg) _,
+            len = in(reg) len,
+            from = inout(reg) from => _,
+            to = inout(reg) to => _,
+            left = out(reg) _,
+            a = out(reg) _,
+            b = out(reg) _,
             options(nostack),
         );
     }

@@ -1,6 +1,6 @@
 //! The number types of a linear layer, for each type of activation.
 
-use super::{Filter, Layer};
+use super::{Filter, FilterParams, Layer, constant};
 use crate::backend::{Backend, Job, Portable, Tile, Unit};
 use crate::ops::activation::saturate;
 use crate::ops::add::{Accumulate, Add, AddFloat};
@@ -16,6 +16,16 @@ pub trait Arithmetic: Element {
 
     /// The sum that each channel starts from, once the layer is checked for what these numbers need.
     fn first_sums(layer: &Layer, plan: &mut PlanBuilder) -> Result<Span>;
+
+    /// The filter of a matrix product, in the form that the back end is fastest with.
+    fn lower_matrix(layer: &Layer, weights: Value, plan: &mut PlanBuilder) -> Result<FilterParams> {
+        layer.lower::<Self>(weights, false, plan)
+    }
+
+    /// The same for a matrix-vector product.
+    fn lower_vector(layer: &Layer, weights: Value, plan: &mut PlanBuilder) -> Result<FilterParams> {
+        layer.lower::<Self>(weights, true, plan)
+    }
 
     fn centre(self, zero_point: i32) -> Self::Centred;
     fn multiply_add(sum: Self::Sum, value: Self::Centred, weight: Self::Weight) -> Self::Sum;
@@ -72,6 +82,20 @@ impl Arithmetic for i8 {
         layer.bias_in_place::<i32>(plan)
     }
 
+    fn lower_matrix(layer: &Layer, weights: Value, plan: &mut PlanBuilder) -> Result<FilterParams> {
+        constant::lower_maybe_folded(
+            layer,
+            weights,
+            false,
+            plan.backend().int8_tile().wants_folded_bias,
+            plan,
+        )
+    }
+
+    fn lower_vector(layer: &Layer, weights: Value, plan: &mut PlanBuilder) -> Result<FilterParams> {
+        constant::lower_maybe_folded(layer, weights, true, plan.backend().folds_bias_for_vectors(), plan)
+    }
+
     #[inline]
     fn centre(self, zero_point: i32) -> i16 {
         i16::from(self).wrapping_sub(zero_point as i16)
@@ -84,7 +108,7 @@ impl Arithmetic for i8 {
 
     #[inline]
     fn finish(sum: i32, filter: &Filter<i8>, channel: usize) -> i8 {
-        saturate(filter.multiplier(channel).apply(sum).wrapping_add(filter.output_zero_point))
+        saturate(filter.scaling.multiplier(channel).apply(sum).wrapping_add(filter.scaling.zero_point))
     }
 
     fn tile(backend: Backend) -> Tile {

@@ -50,15 +50,25 @@ pub fn lower<T: Arithmetic>(
     product(&layer).lower::<T>(&layer, layer.operands(plan)?, plan)
 }
 
-/// For a batch of one.
+/// The layer, if it has a batch of one.
+pub fn vector_layer<'a>(options: &FullyConnectedOptions, node: &'a Node) -> Result<Layer<'a>> {
+    let layer = layer(options, node)?;
+    only_if(layer.input.elements() == layer.weights.shape[1] && !layer.has_offset_weights())?;
+    Ok(layer)
+}
+
 pub fn lower_vector<T: Arithmetic>(
     options: &FullyConnectedOptions,
     node: &Node,
     plan: &mut PlanBuilder,
 ) -> Result<()> {
-    let layer = layer(options, node)?;
-    only_if(layer.input.elements() == layer.weights.shape[1] && !layer.has_offset_weights())?;
+    let layer = vector_layer(options, node)?;
     emit_vector::<T>(&layer, layer.operands(plan)?, plan)
+}
+
+/// The rows of a matrix-vector product. Nothing overlaps, so its pieces can be longer than a convolution's.
+pub fn vector_rows(layer: &Layer) -> Rows {
+    Rows { count: layer.channels(), multiple: 16, cost: layer.input.elements() / 4 + 3 }
 }
 
 /// Lowers a layer whose every output is the product of the whole input with one row of weights.
@@ -67,9 +77,8 @@ pub fn emit_vector<T: Arithmetic>(
     [input, weights]: [Value; 2],
     plan: &mut PlanBuilder,
 ) -> Result<()> {
-    let params = layer.lower::<T>(weights, true, plan)?;
-    let rows = Rows { count: layer.channels(), multiple: 8, cost: layer.input.elements() + 12 };
-    let spec = StepSpec::new(input, plan.output(&layer.output)?, rows);
+    let params = T::lower_vector(layer, weights, plan)?;
+    let spec = StepSpec::new(input, plan.output(&layer.output)?, vector_rows(layer));
     plan.emit::<Vector<T>>(params, spec)
 }
 
@@ -100,6 +109,6 @@ impl<T: Arithmetic> Job<T> for MultiplyVector<'_, T> {
     #[inline(always)]
     fn run<U: Unit<T>>(self) {
         U::multiply_vector(self.input, self.filter, self.output);
-        self.params.bound::<T, U>(self.output);
+        self.params.bound(self.output, U::clamp);
     }
 }

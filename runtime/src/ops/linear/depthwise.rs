@@ -159,13 +159,46 @@ pub struct Pixels<'a, T: Arithmetic> {
     output: &'a mut [T],
 }
 
-/// The parts of [`Pixels`]: the taps, the input, its elements from one pixel to the next, the filter, the output.
-pub type Parts<'a, T> = (&'a [Tap], &'a [T], usize, &'a Filter<'a, T>, &'a mut [T]);
-
+#[allow(dead_code, reason = "each back end uses only some of these")]
 impl<'a, T: Arithmetic> Pixels<'a, T> {
     #[inline(always)]
-    pub fn into_parts(self) -> Parts<'a, T> {
-        (self.taps, self.input, self.input_step, self.filter, self.output)
+    pub fn taps(&self) -> &'a [Tap] {
+        self.taps
+    }
+
+    #[inline(always)]
+    pub fn filter(&self) -> &'a Filter<'a, T> {
+        self.filter
+    }
+
+    /// The first pixel's input, and the number of elements from one pixel's to the next.
+    #[inline(always)]
+    pub fn input(&self) -> (&'a [T], usize) {
+        (self.input, self.input_step)
+    }
+
+    /// Every channel of every pixel. There is at least one.
+    #[inline(always)]
+    pub fn output(&mut self) -> Range<*mut T> {
+        self.output.as_mut_ptr_range()
+    }
+
+    /// Each pixel's input and output.
+    #[inline(always)]
+    pub fn each(&mut self) -> impl Iterator<Item = (&'a [T], &mut [T])> {
+        let (mut input, mut rest, channels, step) =
+            (self.input, &mut *self.output, self.filter.channels(), self.input_step);
+        core::iter::from_fn(move || {
+            let pixel = (input, rest.split_off_mut(..channels)?);
+            input = input.get(step..).unwrap_or_default();
+            Some(pixel)
+        })
+    }
+
+    /// The same pixels, for a while.
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> Pixels<'_, T> {
+        Pixels { output: self.output, ..*self }
     }
 }
 
@@ -184,11 +217,15 @@ impl<T: Arithmetic> Job<T> for Convolve<'_, T> {
         let (window, channels) = (&params.window, filter.channels());
         let table = <[Tap]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default();
         let input_step = usize::from(window.x.stride).wrapping_mul(channels);
+        let steps = [
+            Tap::steps(window.row_step(), window.x.taps.into(), channels),
+            Tap::steps(window.x.dilation.into(), 1, channels),
+        ];
         let mut rest = &mut *output;
         for stretch in window.stretches(pixels) {
             let output;
             (output, rest) = rest.split_at_mut(stretch.pixels * channels);
-            let taps = list_taps(window, &stretch, channels, table);
+            let taps = list_taps(&stretch, steps, table);
             let mut pixels = Pixels { taps, input: &[], input_step, filter, output };
             // Offsets only grow, so the last tap bounds them all.
             if let Some(last) = taps.last() {
@@ -198,20 +235,39 @@ impl<T: Arithmetic> Job<T> for Convolve<'_, T> {
             }
             U::depthwise(pixels);
         }
-        params.filter.bound::<T, U>(output);
+        params.filter.bound(output, U::clamp);
     }
 }
 
+impl Tap {
+    #[inline(always)]
+    fn steps(pixels: usize, taps: usize, channels: usize) -> Self {
+        Self { input: pixels.wrapping_mul(channels) as u32, weight: (taps * channels) as u32 }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, step: Self) {
+        *self = Self {
+            input: self.input.wrapping_add(step.input),
+            weight: self.weight.wrapping_add(step.weight),
+        };
+    }
+}
+
+/// Lists the taps that are inside the image, given the steps from row to row and from column to column.
 #[inline(always)]
-fn list_taps<'a>(window: &Window, stretch: &Stretch, channels: usize, table: &'a mut [Tap]) -> &'a [Tap] {
+fn list_taps<'a>(stretch: &Stretch, [down, right]: [Tap; 2], table: &'a mut [Tap]) -> &'a [Tap] {
     let (y, x) = (stretch.y, stretch.x);
     let taps = &mut table[..y.count * x.count];
-    for (row, taps) in taps.chunks_exact_mut(x.count.max(1)).enumerate() {
-        let first_weight = (y.skipped + row) * usize::from(window.x.taps) + x.skipped;
-        for (column, tap) in taps.iter_mut().enumerate() {
-            let input = row * window.row_step() + column * usize::from(window.x.dilation);
-            *tap =
-                Tap { input: (input * channels) as u32, weight: ((first_weight + column) * channels) as u32 };
+    let mut row = Tap { input: 0, weight: y.skipped as u32 * down.weight + x.skipped as u32 * right.weight };
+    let (mut next, mut left) = (row, x.count);
+    for tap in &mut *taps {
+        *tap = next;
+        next.advance(right);
+        left -= 1;
+        if left == 0 {
+            row.advance(down);
+            (next, left) = (row, x.count);
         }
     }
     taps

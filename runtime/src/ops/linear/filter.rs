@@ -4,7 +4,7 @@ use zerocopy::FromBytes;
 
 use super::Arithmetic;
 use crate::arena::Reader;
-use crate::backend::Unit;
+use crate::backend::Scaling;
 use crate::ops::activation::Bounds;
 use crate::ops::prelude::*;
 
@@ -31,10 +31,13 @@ plan_data! {
         bounds: Bounds,
         input_zero_point: i16,
         output_zero_point: i16,
-        /// Not zero if some multiplier is 1/2 or more.
-        has_large_multiplier: u16,
-        /// Not zero if the bounds are narrower than the type.
-        is_bounded: u16,
+        /// Flags: not zero if the bias makes up for the input's zero point...
+        is_folded: u8,
+        /// ...if the bounds are narrower than the type...
+        is_bounded: u8,
+        /// ...and as in [`Scaling`].
+        has_large_multiplier: u8,
+        is_rectified: u8,
     }
 }
 
@@ -114,33 +117,63 @@ impl<'a> Layer<'a> {
         may_share: bool,
         plan: &mut PlanBuilder,
     ) -> Result<FilterParams> {
-        let (channels, bias) = (self.channels(), T::first_sums(self, plan)?);
+        let bias = T::first_sums(self, plan)?;
+        self.lower_with::<T>(weights, bias, &self.scaled_channels(may_share), plan)
+    }
+
+    /// Which channels need a multiplier of their own, if they `may_share` a per-tensor one.
+    pub fn scaled_channels(&self, may_share: bool) -> impl Fn(usize) -> bool + use<> {
+        let is_shared = may_share && self.weights.quantization.scales.len() == 1;
+        move |channel| channel == 0 || !is_shared
+    }
+
+    /// Like [`Layer::lower`], with a given `bias`, and a multiplier for each channel that is `listed`.
+    pub fn lower_with<T: Arithmetic>(
+        &self,
+        weights: Value,
+        bias: Span,
+        listed: &dyn Fn(usize) -> bool,
+        plan: &mut PlanBuilder,
+    ) -> Result<FilterParams> {
         let bounds = Bounds::new::<T>(self.activation, &self.output)?;
+        let (zero_point, (min, max)) = (self.output.zero_point()?, bounds.get::<T>());
         let mut params = FilterParams {
             weights: plan.span(weights),
             bias,
             multipliers: Span::default(),
             bounds,
             input_zero_point: self.input.zero_point()? as i16,
-            output_zero_point: self.output.zero_point()? as i16,
+            output_zero_point: zero_point as i16,
+            is_folded: 0,
+            is_bounded: ((min, max) != (T::LOWEST, T::HIGHEST)).into(),
             has_large_multiplier: 0,
-            is_bounded: (bounds.get::<T>() != (T::LOWEST, T::HIGHEST)).into(),
+            is_rectified: (min >= T::from_i32(zero_point)).into(),
         };
         if T::TYPE != TensorType::Float32 {
-            self.check_weight_scales()?;
-            let count = if may_share { self.weights.quantization.scales.len() } else { channels };
-            params.multipliers = plan.table(count.saturating_mul(MULTIPLIER_BYTES), |table| {
-                let (mantissas, shifts) =
-                    <[i32]>::mut_from_prefix_with_elems(table, count).unwrap_or_default();
-                for (channel, (mantissa, shift)) in mantissas.iter_mut().zip(shifts).enumerate() {
-                    let multiplier = self.multiplier(channel)?;
-                    (*mantissa, *shift) = (multiplier.mantissa, multiplier.right_shift as u8);
-                    params.has_large_multiplier |= u16::from(multiplier.right_shift < 1);
-                }
-                Ok(())
-            })?;
+            self.lower_multipliers(listed, &mut params, plan)?;
         }
         Ok(params)
+    }
+
+    fn lower_multipliers(
+        &self,
+        listed: &dyn Fn(usize) -> bool,
+        params: &mut FilterParams,
+        plan: &mut PlanBuilder,
+    ) -> Result<()> {
+        self.check_weight_scales()?;
+        let channels = (0..self.channels()).filter(|&channel| listed(channel));
+        let count = channels.clone().count();
+        params.multipliers = plan.table(count.saturating_mul(MULTIPLIER_BYTES), |table| {
+            let (mantissas, shifts) = <[i32]>::mut_from_prefix_with_elems(table, count).unwrap_or_default();
+            for (channel, (mantissa, shift)) in channels.zip(mantissas.iter_mut().zip(shifts)) {
+                let multiplier = self.multiplier(channel)?;
+                (*mantissa, *shift) = (multiplier.mantissa, multiplier.right_shift as u8);
+                params.has_large_multiplier |= u8::from(multiplier.right_shift < 1);
+            }
+            Ok(())
+        })?;
+        Ok(())
     }
 }
 
@@ -150,26 +183,33 @@ pub struct Filter<'a, T: Arithmetic> {
     pub weights: &'a [T::Weight],
     /// One for each channel.
     pub bias: &'a [T::Sum],
-    /// One for each channel. A matrix-vector product may have one for all, and a float layer has none.
-    pub mantissas: &'a [i32],
-    /// As many as there are mantissas.
-    pub right_shifts: &'a [i8],
+    /// A multiplier for each channel. A matrix-vector product may have one for all, and a float layer has none.
+    pub scaling: Scaling<'a>,
+    /// What to take off each input value. It is zero if the bias makes up for that.
     pub input_zero_point: i32,
-    pub output_zero_point: i32,
-    /// Whether some right shift is below 1. That is rare, so tuned loops leave such channels to a slow one.
-    #[cfg_attr(backend = "portable", expect(dead_code))]
-    pub has_large_multiplier: bool,
 }
 
 impl FilterParams {
+    /// These parameters, for a bias that makes up for the input's zero point.
+    pub fn folded(self) -> Self {
+        Self { is_folded: 1, ..self }
+    }
+
+    /// The input value that stands for zero.
+    #[inline]
+    pub fn padding<T: Element>(&self) -> T {
+        T::from_i32(self.input_zero_point.into())
+    }
+
     /// Applies the activation to results that are only saturated so far.
     #[inline]
-    pub fn bound<T: Arithmetic, U: Unit<T>>(&self, results: &mut [T]) {
+    pub fn bound<T: Element>(&self, results: &mut [T], clamp: impl FnOnce(&mut [T], (T, T))) {
         if self.is_bounded != 0 {
-            U::clamp(results, self.bounds.get());
+            clamp(results, self.bounds.get());
         }
     }
 
+    #[inline(always)]
     pub fn read<'a, T: Arithmetic>(&self, reader: &Reader<'a>) -> Result<Filter<'a, T>> {
         let multipliers = reader.get::<u8>(self.multipliers)?;
         let count = multipliers.len() / MULTIPLIER_BYTES;
@@ -177,11 +217,14 @@ impl FilterParams {
         Ok(Filter {
             weights: reader.get(self.weights)?,
             bias: reader.get(self.bias)?,
-            mantissas,
-            right_shifts: <[i8]>::ref_from_bytes(shifts).unwrap_or_default(),
-            input_zero_point: self.input_zero_point.into(),
-            output_zero_point: self.output_zero_point.into(),
-            has_large_multiplier: self.has_large_multiplier != 0,
+            scaling: Scaling {
+                mantissas,
+                right_shifts: <[i8]>::ref_from_bytes(shifts).unwrap_or_default(),
+                zero_point: self.output_zero_point.into(),
+                has_large_multiplier: self.has_large_multiplier != 0,
+                is_rectified: self.is_rectified != 0,
+            },
+            input_zero_point: if self.is_folded == 0 { self.input_zero_point.into() } else { 0 },
         })
     }
 }
@@ -192,22 +235,14 @@ impl<T: Arithmetic> Filter<'_, T> {
         self.bias.len()
     }
 
-    #[inline]
-    pub fn multiplier(&self, channel: usize) -> Multiplier {
-        let index = if self.mantissas.len() == 1 { 0 } else { channel };
-        Multiplier { mantissa: self.mantissas[index], right_shift: self.right_shifts[index].into() }
-    }
-
     /// Some channels of a filter that has a row of `depth` weights for each.
     #[inline]
     pub fn select(&self, channels: Range<usize>, depth: usize) -> Self {
-        let multipliers = if self.mantissas.len() > 1 { channels.clone() } else { 0..self.mantissas.len() };
         Self {
             weights: &self.weights[scaled(channels.clone(), depth)],
-            bias: &self.bias[channels],
-            mantissas: &self.mantissas[multipliers.clone()],
-            right_shifts: &self.right_shifts[multipliers],
-            ..*self
+            bias: &self.bias[channels.clone()],
+            scaling: self.scaling.select(channels),
+            input_zero_point: self.input_zero_point,
         }
     }
 }

@@ -117,7 +117,7 @@ impl Arithmetic for i16 {
 
     #[inline]
     fn finish(sum: I64, filter: &Filter<i16>, channel: usize) -> i16 {
-        saturate(scale_wide(sum.get(), filter.multiplier(channel)))
+        saturate(scale_wide(sum.get(), filter.scaling.multiplier(channel)))
     }
 }
 
@@ -148,7 +148,7 @@ impl Arithmetic for Narrow {
 
     #[inline]
     fn finish(sum: i32, filter: &Filter<Self>, channel: usize) -> Self {
-        saturate(filter.multiplier(channel).apply(sum))
+        saturate(filter.scaling.multiplier(channel).apply(sum))
     }
 }
 
@@ -178,7 +178,7 @@ impl Arithmetic for Full {
 
     #[inline]
     fn finish(sum: I64, filter: &Filter<Self>, channel: usize) -> Self {
-        saturate(scale_wide(sum.get(), filter.multiplier(channel)))
+        saturate(scale_wide(sum.get(), filter.scaling.multiplier(channel)))
     }
 }
 
@@ -215,7 +215,7 @@ impl Arithmetic for u8 {
 
     #[inline]
     fn finish(sum: OffsetSum, filter: &Filter<u8>, channel: usize) -> u8 {
-        saturate(filter.multiplier(channel).apply(sum.total).wrapping_add(filter.output_zero_point))
+        saturate(filter.scaling.multiplier(channel).apply(sum.total).wrapping_add(filter.scaling.zero_point))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use crate::backend::{Job, Unit};
+use crate::backend::{Job, Matrix, Unit};
 use crate::ops::linear::{Arithmetic, Filter, FilterParams, Layer, dense};
 use crate::ops::prelude::*;
 use crate::ops::walk::{Axis, Walk, for_each_run};
@@ -35,7 +35,7 @@ impl Pairing {
         let params = RowsParams { axes: plan.list(self.walk.axes())?, depth: depth as u32, filter };
         let cost = layer.channels().saturating_mul(depth + 12);
         let rows = Rows { count: self.walk.elements(), multiple: tile.lanes, cost };
-        let scratch = tile.panel_words(depth).saturating_mul(size_of::<u32>());
+        let scratch = tile.panel_bytes(depth);
         Ok((params, StepSpec { input, output: plan.output(&layer.output)?, scratch, rows }))
     }
 
@@ -83,26 +83,23 @@ impl<'a, T: Arithmetic> Work<'a, T> {
         Ok(Self { params, axes, filter, rows, operands })
     }
 
-    /// Calls `visit` with up to `lanes` rows that meet one matrix, that matrix, their results and the scratch.
+    /// Calls `visit` with rows that meet one matrix, that matrix, their results and the scratch.
     #[inline(always)]
-    fn for_each_tile<U: Unit<T>>(
-        self,
-        lanes: usize,
-        mut visit: impl FnMut(&mut dyn ExactSizeIterator<Item = &[T]>, &Filter<T>, &mut [T], &mut [u32]),
-    ) {
+    fn for_each_matrix<U: Unit<T>>(self, mut visit: impl FnMut(Matrix<T>, &Filter<T>, &mut [T], &mut [u32])) {
         let Self { params, axes, filter, rows, operands: Operands { input, output, scratch, .. } } = self;
         let (depth, channels) = (params.depth as usize, filter.channels());
         for_each_run(axes, rows, |run| {
-            let lanes = if run.strides[1] == 0 { lanes } else { 1 };
-            let tiles = output[scaled(run.positions.clone(), channels)].chunks_mut(lanes * channels);
-            for (first, output) in (0..).step_by(lanes).zip(tiles) {
+            let together = if run.strides[1] == 0 { run.positions.len() } else { 1 };
+            let outputs =
+                output[scaled(run.positions.clone(), channels)].chunks_exact_mut(together * channels);
+            for (first, output) in (0..).step_by(together).zip(outputs) {
                 let weights = &filter.weights[run.offset(1, first).cast_unsigned()..][..channels * depth];
-                let mut rows = (first..first + output.len() / channels)
-                    .map(|row| &input[run.offset(0, row).cast_unsigned()..][..depth]);
-                visit(&mut rows, &Filter { weights, ..filter }, output, scratch);
+                let values = &input[run.offset(0, first).cast_unsigned()..];
+                let rows = Matrix::new(values, together, depth, run.strides[0].cast_unsigned());
+                visit(rows, &Filter { weights, ..filter }, output, scratch);
             }
         });
-        params.filter.bound::<T, U>(output);
+        params.filter.bound(output, U::clamp);
     }
 }
 
@@ -120,17 +117,9 @@ impl<T: Arithmetic> Routine for Multiply<T> {
 impl<T: Arithmetic> Job<T> for Work<'_, T> {
     #[inline(always)]
     fn run<U: Unit<T>>(self) {
-        self.for_each_tile::<U>(
-            U::TILE.lanes,
-            #[inline(always)]
-            |rows, filter, output, panel| {
-                let lanes = rows.len();
-                for (lane, row) in rows.enumerate() {
-                    U::pack(row, filter.input_zero_point, panel, lane, 0);
-                }
-                U::multiply(panel, lanes, filter, output, filter.channels());
-            },
-        );
+        self.for_each_matrix::<U>(|rows, filter, output, panel| {
+            U::multiply(rows, panel, filter, output, filter.channels())
+        });
     }
 }
 
@@ -158,17 +147,15 @@ struct OffsetWork<'a> {
 impl Job<i8> for OffsetWork<'_> {
     #[inline(always)]
     fn run<U: Unit<i8>>(self) {
-        self.work.for_each_tile::<U>(
-            1,
-            #[inline(always)]
-            |rows, filter, output, scratch| {
-                let Some(row) = rows.next() else { return };
-                let centred = row.iter().map(|value| i32::from(value.centre(filter.input_zero_point)));
+        self.work.for_each_matrix::<U>(|rows, filter, output, scratch| {
+            let bias = <[i32]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default();
+            for (index, output) in output.chunks_exact_mut(filter.channels()).enumerate() {
+                let centred =
+                    rows.row(index).iter().map(|value| i32::from(value.centre(filter.input_zero_point)));
                 let excess = centred.fold(0, i32::wrapping_add).wrapping_mul(self.weight_zero_point);
-                let bias = <[i32]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default();
                 bias.iter_mut().zip(filter.bias).for_each(|(bias, own)| *bias = own.wrapping_sub(excess));
-                U::multiply_vector(row, &Filter { bias, ..*filter }, output);
-            },
-        );
+                U::multiply_vector(rows.row(index), &Filter { bias, ..*filter }, output);
+            }
+        });
     }
 }

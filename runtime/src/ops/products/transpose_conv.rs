@@ -5,10 +5,9 @@
 //! of just its taps. Elsewhere there is one phase with the model's own filter, and patches have zeros between.
 
 use flatling_schema::Padding;
-use zerocopy::{FromBytes, IntoBytes};
 
 use super::layers::{self, Format, Hints};
-use crate::backend::{Job, Unit};
+use crate::backend::{Job, Matrix, Strides, Unit, gather};
 use crate::ops::linear::{Arithmetic, Filter, FilterParams, Layer};
 use crate::ops::prelude::*;
 use crate::ops::window::Slide;
@@ -168,10 +167,7 @@ fn emit<T: Arithmetic>(
         multiple: tile.lanes * usize::from(x.phases),
         cost: filters.saturating_mul(depth + 12),
     };
-    let scratch = tile
-        .panel_words(depth)
-        .saturating_mul(size_of::<u32>())
-        .saturating_add(depth.saturating_mul(size_of::<T>()));
+    let scratch = tile.gathering_bytes::<T>(depth);
     let spec = StepSpec { input, output: plan.output(&layer.output)?, scratch, rows };
     plan.emit::<TransposeConv<T>>(params, spec)
 }
@@ -223,9 +219,7 @@ impl<T: Arithmetic> Job<T> for Gather<'_, T> {
     fn run<U: Unit<T>>(self) {
         let Self { params, filter, pixels, operands: Operands { input, input_start, output, scratch, .. } } =
             self;
-        let (panel, staging) = scratch.split_at_mut(U::TILE.panel_words(params.longest_patch()));
-        let (staging, _) = <[T]>::mut_from_prefix_with_elems(staging.as_mut_bytes(), params.longest_patch())
-            .unwrap_or_default();
+        let (panel, patches) = U::TILE.split::<T>(scratch, params.longest_patch());
         let (y, x, channels, filters) = (&params.y, &params.x, params.channels as usize, filter.channels());
         let (width, phases) = (x.output as usize, usize::from(x.phases));
 
@@ -235,9 +229,8 @@ impl<T: Arithmetic> Job<T> for Gather<'_, T> {
             for first in columns.clone().take(phases) {
                 let [before, taps] = phase_taps([y, x], [y.phase(row), x.phase(first)]);
                 let weights = &filter.weights[scaled(before..before + taps, filters * channels)];
-                let (filter, patch) = (Filter { weights, ..*filter }, &mut staging[..taps * channels]);
-                let (panel, row_taps) =
-                    (&mut panel[..U::TILE.panel_words(patch.len())], x.taps_of(x.phase(first)));
+                let (filter, depth) = (Filter { weights, ..*filter }, taps * channels);
+                let row_taps = x.taps_of(x.phase(first));
                 let mut lane = 0;
                 for column in (first..columns.end).step_by(phases) {
                     let at = start + column - pixels.start;
@@ -245,26 +238,37 @@ impl<T: Arithmetic> Job<T> for Gather<'_, T> {
                         only_bias(&filter, &mut output[at * filters..]);
                         continue;
                     }
-                    patch.fill(T::from_i32(filter.input_zero_point));
+                    let patch = &mut patches[lane * depth..][..depth];
+                    patch.fill(params.filter.padding());
                     for (source_y, source_line) in y.sources(row).zip(params.source_lines(line)) {
                         for source_x in x.sources(column) {
                             let from = (source_line * x.input as usize + source_x) * channels - input_start;
                             let slot = y.slot(source_y, row) * row_taps + x.slot(source_x, column);
-                            U::copy(&input[from..][..channels], &mut patch[slot * channels..]);
+                            gather::<T, U>(
+                                &input[from..],
+                                &mut patch[slot * channels..],
+                                [Strides::ONCE; 2],
+                                channels,
+                            );
                         }
                     }
-                    U::pack(patch, filter.input_zero_point, panel, lane, 0);
                     lane += 1;
                     if lane == U::TILE.lanes || column + phases >= columns.end {
                         let results = &mut output[(at - (lane - 1) * phases) * filters..];
                         let stride = if lane > 1 { phases * filters } else { filters };
-                        U::multiply(panel, lane, &filter, results, stride);
+                        U::multiply(
+                            Matrix::new(patches, lane, depth, depth),
+                            panel,
+                            &filter,
+                            results,
+                            stride,
+                        );
                         lane = 0;
                     }
                 }
             }
         }
-        params.filter.bound::<T, U>(output);
+        params.filter.bound(output, U::clamp);
     }
 }
 

@@ -1,0 +1,120 @@
+//! Inner loops for Helium, around `VMLADAV`: 16 products summed into an even-numbered core register.
+//!
+//! Loads and multiplications alternate where they can, because the cores overlap the two. Functions that set
+//! the predicate register are never inlined: `asm!` cannot declare it, but a call is known to change it.
+
+/// Scales the sums in `$q` by the mantissas and the negated shifts given, with `$spare` to work in.
+macro_rules! scale_vector {
+    ($rounding:ident, $q:literal, $mantissas:literal, $shifts:literal, $spare:literal) => {
+        concat!(
+            concat!("vqrdmulh.s32 ", $q, ", ", $q, ", ", $mantissas, "\n"),
+            if_exact!(
+                $rounding,
+                concat!("vshr.s32 ", $spare, ", ", $q, ", #31\n vadd.i32 ", $q, ", ", $q, ", ", $spare, "\n")
+            ),
+            concat!("vrshl.s32 ", $q, ", ", $shifts, "\n"),
+        )
+    };
+}
+
+/// `asm!` for a loop that changes `lr` and `q0` to `q3`.
+macro_rules! vector_asm {
+    ($($arguments:tt)*) => {
+        core::arch::asm!(
+            $($arguments)*
+            out("d0") _, out("d1") _, out("d2") _, out("d3") _, out("d4") _, out("d5") _, out("d6") _, out("d7") _,
+            out("lr") _,
+            options(nostack),
+        )
+    };
+}
+
+mod depthwise;
+mod elementwise;
+mod matmul;
+mod vector;
+
+use core::ops::Range;
+
+use super::arm_dsp::ArmDsp;
+use super::tuned::{Block, Layers, Tuned};
+use super::unit::depthwise_channels;
+use super::{Backend, Int8, Matrix, Scaling, Unit};
+use crate::ops::linear::depthwise::Pixels;
+
+pub struct Helium;
+
+impl Int8 for Helium {
+    const BACKEND: Backend = Backend::Helium;
+
+    #[inline]
+    fn dot_rows(input: &[i8], zero_point: i32, weights: &[i8], starts: &[i32], sums: &mut [i32]) {
+        vector::dot_rows(input, zero_point, weights, starts, sums);
+    }
+
+    #[inline]
+    fn dot_packed(input: &[i8], packed: &[i8], starts: &[i32], sums: &mut [i32]) {
+        vector::dot_packed(input, packed, starts, sums);
+    }
+
+    #[inline]
+    fn requantize(sums: &[i32], scaling: &Scaling, output: &mut [i8]) {
+        elementwise::requantize(sums, scaling, output);
+    }
+
+    #[inline]
+    fn clamp(values: &mut [i8], bounds: (i8, i8)) {
+        elementwise::clamp(values, bounds);
+    }
+}
+
+impl Layers for Helium {
+    const FILTERS: usize = 4;
+    const LEAST_DEPTH: usize = 1;
+    const CHANNELS: usize = 8;
+    /// Rows are read in place, so any number go in one call.
+    const ROWS: usize = usize::MAX / 2;
+
+    #[inline(always)]
+    unsafe fn pack(_: &Matrix<i8>, _: usize, _: i32, _: &mut [u32]) {}
+
+    #[inline(always)]
+    unsafe fn multiply(input: &Matrix<i8>, _: usize, _: &[u32], block: &Block) {
+        matmul::multiply(input, block);
+    }
+
+    #[inline(always)]
+    unsafe fn depthwise(pixels: &mut Pixels<i8>, channels: Range<usize>) {
+        // SAFETY: the caller's.
+        unsafe { depthwise::convolve(pixels, channels) };
+    }
+
+    #[inline(never)]
+    fn depthwise_slowly(pixels: &mut Pixels<i8>, channels: Range<usize>) {
+        if channels.len() >= ArmDsp::CHANNELS {
+            Tuned::<ArmDsp>::depthwise(pixels.reborrow());
+        } else {
+            depthwise_channels::<i8, 1>(pixels, channels);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn copy(from: *const i8, to: *mut i8, len: usize) {
+        // SAFETY: the caller's. The loop predicates its last turn.
+        unsafe {
+            core::arch::asm!(
+                "dlstp.8 lr, {len}",
+                "2: vldrb.u8 q0, [{from}], #16",
+                "vstrb.8 q0, [{to}], #16",
+                "letp lr, 2b",
+                len = in(reg) len,
+                from = inout(reg) from => _,
+                to = inout(reg) to => _,
+                out("lr") _,
+                out("d0") _,
+                out("d1") _,
+                options(nostack, preserves_flags),
+            );
+        }
+    }
+}

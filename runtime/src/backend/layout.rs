@@ -1,0 +1,150 @@
+//! How each back end wants its data. This is compiled on every host.
+
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::Backend;
+use crate::tensor::Plain;
+
+/// How a back end's matrix product takes its rows.
+#[derive(Clone, Copy)]
+pub struct Tile {
+    /// It is fastest on a multiple of this many rows.
+    pub lanes: usize,
+    /// The panel, its working copy of those rows, rounds their length up to a multiple of this...
+    pub granule: usize,
+    /// ...and has this many bytes for each value.
+    pub value_bytes: usize,
+    /// Whether it needs the input's zero point folded into the bias to run at full speed.
+    pub wants_folded_bias: bool,
+}
+
+impl Tile {
+    /// One row at a time, with its zero point taken off as a `C`.
+    pub const fn portable<C>() -> Self {
+        Self { lanes: 1, granule: 1, value_bytes: size_of::<C>(), wants_folded_bias: false }
+    }
+
+    /// The size of a panel for rows of `depth` values.
+    #[inline]
+    pub const fn panel_words(self, depth: usize) -> usize {
+        depth
+            .next_multiple_of(self.granule)
+            .saturating_mul(self.lanes * self.value_bytes)
+            .div_ceil(size_of::<u32>())
+    }
+
+    /// The scratch memory for a panel.
+    pub const fn panel_bytes(self, depth: usize) -> usize {
+        self.panel_words(depth).saturating_mul(size_of::<u32>())
+    }
+
+    /// The scratch memory for a panel, followed by a tile of gathered rows of `T`s.
+    pub const fn gathering_bytes<T>(self, depth: usize) -> usize {
+        self.panel_bytes(depth).saturating_add(depth.saturating_mul(self.lanes * size_of::<T>()))
+    }
+
+    /// Splits scratch memory of [`Tile::gathering_bytes`] into the panel and the rows.
+    #[inline]
+    pub fn split<T: Plain>(self, scratch: &mut [u32], depth: usize) -> (&mut [u32], &mut [T]) {
+        let (panel, rest) = scratch.split_at_mut(self.panel_words(depth));
+        let rows = <[T]>::mut_from_prefix_with_elems(rest.as_mut_bytes(), self.lanes * depth);
+        (panel, rows.map(|(rows, _)| rows).unwrap_or_default())
+    }
+}
+
+/// An order of weights that makes a back end's matrix-vector product faster, where tables are cheap.
+///
+/// Rows come in blocks. A block has `granule` weights of each of its rows in turn, then the next `granule` of
+/// each, and so on. Zeros fill up both ways.
+#[derive(Clone, Copy)]
+pub struct Packing {
+    /// The weights of one row that stand together.
+    pub granule: usize,
+    /// Whether each two weights `a` and `b` are stored as the 16-bit number `b - 256 * a`.
+    pub is_paired: bool,
+}
+
+impl Packing {
+    /// The rows in a block.
+    pub const BLOCK: usize = 8;
+    /// Paired sums are 256 times too large, so they are scaled down after at most this many weights.
+    pub const PAIRED_RUN: usize = 256;
+
+    /// The size of the packed rows.
+    pub const fn bytes(self, rows: usize, depth: usize) -> usize {
+        rows.next_multiple_of(Self::BLOCK).saturating_mul(depth.next_multiple_of(self.granule))
+    }
+
+    /// Whether `weights` can be stored this way.
+    pub fn holds(self, weights: &[i8]) -> bool {
+        !(self.is_paired && weights.contains(&i8::MIN))
+    }
+
+    /// Stores `weights` as row `index` of `packed`, which starts as zeros.
+    pub fn store(self, index: usize, weights: &[i8], packed: &mut [i8]) {
+        let block = &mut packed[self.bytes(index - index % Self::BLOCK, weights.len())..];
+        for (weights, group) in weights.chunks(self.granule).zip(block.chunks_mut(Self::BLOCK * self.granule))
+        {
+            let slots = &mut group[index % Self::BLOCK * self.granule..][..self.granule];
+            slots[..weights.len()].copy_from_slice(weights);
+            for pair in slots.as_chunks_mut::<2>().0.iter_mut().filter(|_| self.is_paired) {
+                *pair = (i16::from(pair[1]) - 256 * i16::from(pair[0])).to_le_bytes().map(u8::cast_signed);
+            }
+        }
+    }
+
+    /// What the product with a row of `weights` has too much, besides the effect of the input's zero point.
+    pub fn excess(self, weights: &[i8]) -> i32 {
+        let of_run = |run: &[i8]| {
+            let terms = run.iter().zip([-127 * 256, 255].into_iter().cycle());
+            terms.map(|(&weight, factor)| i32::from(weight) * factor).sum::<i32>() >> 8
+        };
+        weights.chunks(Self::PAIRED_RUN).filter(|_| self.is_paired).map(of_run).fold(0, i32::wrapping_add)
+    }
+}
+
+impl Backend {
+    /// How much work one piece of a step should have, in the cycles of a small core.
+    /// Short pieces let buffers overlap further, but each has a fixed cost.
+    pub(crate) const fn piece_cost(self) -> usize {
+        match self {
+            Self::Helium => 1 << 16,
+            _ => 3 << 13,
+        }
+    }
+
+    pub(crate) const fn int8_tile(self) -> Tile {
+        match self {
+            Self::Portable => Tile::portable::<i16>(),
+            Self::Thumb => Tile { lanes: 4, granule: 2, value_bytes: 2, wants_folded_bias: true },
+            Self::ArmDsp => Tile { lanes: 3, granule: 4, value_bytes: 2, wants_folded_bias: false },
+            Self::Helium => Tile { lanes: 8, granule: 1, value_bytes: 0, wants_folded_bias: true },
+            Self::Riscv => Tile { lanes: 6, granule: 2, value_bytes: 2, wants_folded_bias: true },
+        }
+    }
+
+    pub(crate) const fn float_tile(self) -> Tile {
+        Tile::portable::<f32>()
+    }
+
+    pub(crate) const fn packing(self) -> Option<Packing> {
+        match self {
+            Self::ArmDsp => Some(Packing { granule: 4, is_paired: true }),
+            Self::Helium => Some(Packing { granule: 16, is_paired: false }),
+            Self::Portable | Self::Thumb | Self::Riscv => None,
+        }
+    }
+
+    /// Whether the matrix-vector product is much faster with the input's zero point folded into the bias.
+    pub(crate) const fn folds_bias_for_vectors(self) -> bool {
+        matches!(self, Self::Helium)
+    }
+
+    /// How many sums a matrix-vector product keeps before it scales them.
+    pub(crate) const fn sums_at_once(self) -> usize {
+        match self {
+            Self::Helium => 128,
+            _ => 32,
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! What the back ends without SIMD share.
+
+use core::ops::Range;
+
+use super::scale::Scaler;
+use super::tuned::Block;
+use crate::fixed_point::Multiplier;
+use crate::ops::activation::saturate;
+use crate::ops::linear::depthwise::{Pixels, Tap};
+
+/// Copies a few bytes, in words if they are aligned. For so few, a call of `memcpy` costs much more.
+///
+/// # Safety
+/// As for [`core::ptr::copy_nonoverlapping`].
+#[inline(always)]
+pub unsafe fn copy(from: *const i8, to: *mut i8, len: usize) {
+    /// Volatile, or the compiler turns the loop back into that call.
+    #[inline(always)]
+    unsafe fn in_steps<T: Copy, const N: usize>(mut from: *const T, mut to: *mut T, bytes: usize) {
+        let end = from.wrapping_byte_add(bytes);
+        loop {
+            // SAFETY: the caller's.
+            (0..N).for_each(|index| unsafe { to.add(index).write_volatile(from.add(index).read_volatile()) });
+            (from, to) = (from.wrapping_add(N), to.wrapping_add(N));
+            if from == end {
+                break;
+            }
+        }
+    }
+    // SAFETY: the caller's. Each step's size divides the length, and its type's alignment the addresses.
+    unsafe {
+        match (from.addr() | to.addr() | len).trailing_zeros() {
+            0 if len % 4 == 1 && len > 1 => {
+                to.write(from.read());
+                in_steps::<i8, 4>(from.add(1), to.add(1), len - 1);
+            }
+            0 => in_steps::<i8, 1>(from, to, len),
+            1 if len.is_multiple_of(4) => in_steps::<u16, 2>(from.cast(), to.cast(), len),
+            1 => in_steps::<u16, 1>(from.cast(), to.cast(), len),
+            _ if len.is_multiple_of(16) => in_steps::<u32, 4>(from.cast(), to.cast(), len),
+            _ => in_steps::<u32, 1>(from.cast(), to.cast(), len),
+        }
+    }
+}
+
+/// The scaler of `channel`.
+///
+/// # Safety
+/// The block has that channel.
+#[inline(always)]
+pub unsafe fn scaler(block: &Block, channel: usize) -> Scaler {
+    // SAFETY: the caller's.
+    let (mantissa, shift) =
+        unsafe { (block.mantissas.add(channel).read(), block.right_shifts.add(channel).read()) };
+    Scaler::new(Multiplier { mantissa, right_shift: shift.into() }, block.zero_point)
+}
+
+/// Convolves `channels`, `N` at a time. `add_taps` is given the taps, the first value and weight, and the biases.
+///
+/// # Safety
+/// The channels exist, are a multiple of `N` and have their own multipliers.
+#[inline(always)]
+pub unsafe fn depthwise<const N: usize>(
+    pixels: &mut Pixels<i8>,
+    channels: Range<usize>,
+    add_taps: impl Fn(&[Tap], *const i8, *const i8, &[i32; N]) -> [i32; N],
+) {
+    let (taps, filter) = (pixels.taps(), pixels.filter());
+    let scaling = filter.scaling;
+    for (input, output) in pixels.each() {
+        for first in channels.clone().step_by(N) {
+            // SAFETY: the caller's.
+            unsafe {
+                let bias = &*filter.bias.as_ptr().add(first).cast();
+                let sums =
+                    add_taps(taps, input.as_ptr().add(first), filter.weights.as_ptr().add(first), bias);
+                for (channel, sum) in (first..).zip(sums) {
+                    let (mantissa, shift) = (
+                        scaling.mantissas.get_unchecked(channel),
+                        scaling.right_shifts.get_unchecked(channel),
+                    );
+                    let scaler = Scaler::new(
+                        Multiplier { mantissa: *mantissa, right_shift: (*shift).into() },
+                        scaling.zero_point,
+                    );
+                    *output.get_unchecked_mut(channel) = saturate(scaler.apply(sum));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The int8 matrix-vector product with weights in a back end's own order, where tables are cheap.
+
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::constant::{Constants, tabulate};
+use super::{Filter, FilterParams, Layer, conv, dense};
+use crate::backend::{Int8, Int8Job, Packing};
+use crate::ops::prelude::*;
+
+/// The back end's packing, if these rows of weights can have it and it does not pad them too much.
+pub fn packing_for<'a>(
+    rows: impl ExactSizeIterator<Item = &'a [i8]> + Clone,
+    plan: &PlanBuilder,
+) -> Option<Packing> {
+    const NEGLIGIBLE_BYTES: usize = 512;
+    let (count, depth) = (rows.len(), rows.clone().next()?.len());
+    let is_compact = |packing: &Packing| {
+        packing.bytes(count, depth) <= count * depth + (count * depth / 2).max(NEGLIGIBLE_BYTES)
+    };
+    let packing = plan.backend().packing().filter(|_| plan.tables_are_cheap()).filter(is_compact)?;
+    rows.into_iter().all(|row| packing.holds(row)).then_some(packing)
+}
+
+/// Stores `rows` of `depth` weights with `packing`.
+pub fn pack<'a>(
+    packing: Packing,
+    rows: impl ExactSizeIterator<Item = &'a [i8]>,
+    depth: usize,
+    plan: &mut PlanBuilder,
+) -> Result<Value> {
+    plan.table_value(packing.bytes(rows.len(), depth), |table| {
+        rows.enumerate().for_each(|(index, row)| packing.store(index, row, table));
+        Ok(())
+    })
+}
+
+pub fn lower_conv(options: &Conv2dOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+    lower(&conv::vector_layer(options, node)?, plan)
+}
+
+pub fn lower_dense(options: &FullyConnectedOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+    lower(&dense::vector_layer(options, node)?, plan)
+}
+
+fn lower(layer: &Layer, plan: &mut PlanBuilder) -> Result<()> {
+    let (constants, channels) = (Constants::of(layer)?, layer.channels());
+    let rows = (0..channels).map(|channel| constants.row(channel));
+    let packing = packing_for(rows.clone(), plan).ok_or(Cause::Declined)?;
+    let weights = pack(packing, rows, constants.depth(), plan)?;
+    let padded = channels.next_multiple_of(Packing::BLOCK);
+    let start = |channel| constants.folded_bias(channel).wrapping_sub(packing.excess(constants.row(channel)));
+    let starts = tabulate(padded, 0..channels, start, plan)?;
+    let params = layer.lower_with::<i8>(weights, starts, &layer.scaled_channels(true), plan)?.folded();
+    let spec = StepSpec {
+        input: plan.value(&layer.input)?,
+        output: plan.output(&layer.output)?,
+        scratch: padded.min(plan.backend().sums_at_once()) * size_of::<i32>(),
+        rows: dense::vector_rows(layer),
+    };
+    plan.emit::<PackedVector>(params, spec)
+}
+
+/// A matrix-vector product, with a row for each output channel.
+pub struct PackedVector;
+
+impl Routine for PackedVector {
+    type Params = FilterParams;
+
+    fn run(params: &FilterParams, piece: &mut Piece) -> Result<()> {
+        let (first, backend) = (piece.rows.start, piece.backend);
+        piece.open(|operands| {
+            let filter = params.read(&operands.reader)?;
+            backend.with_int8_loops(Multiply { params, filter, first, operands });
+            Ok(())
+        })
+    }
+}
+
+struct Multiply<'a> {
+    params: &'a FilterParams,
+    filter: Filter<'a, i8>,
+    first: usize,
+    operands: Operands<'a, i8, i8>,
+}
+
+impl Int8Job for Multiply<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<L: Int8>(self) {
+        let Self { params, filter, mut first, operands: Operands { input, output, scratch, .. } } = self;
+        let sums = <[i32]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default();
+        let row_bytes =
+            L::BACKEND.packing().map_or(0, |packing| input.len().next_multiple_of(packing.granule));
+        for output in output.chunks_mut(sums.len()) {
+            let rows = first..first + output.len().next_multiple_of(Packing::BLOCK);
+            L::dot_packed(
+                input,
+                &filter.weights[scaled(rows.clone(), row_bytes)],
+                &filter.bias[rows.clone()],
+                &mut sums[..rows.len()],
+            );
+            filter.scaling.select(first..first + output.len()).apply::<L>(&sums[..output.len()], output);
+            first = rows.end;
+        }
+        params.bound(output, L::clamp);
+    }
+}
