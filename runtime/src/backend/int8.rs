@@ -1,10 +1,12 @@
 //! The int8 loops that several operators share. Their default bodies are the portable reference.
 
 use super::scale::Scaler;
-use super::{Backend, Portable};
+use super::{Backend, Built, Portable};
 use crate::fixed_point::Multiplier;
 use crate::ops::activation::{clamp, saturate};
+use crate::ops::add::AddParams;
 use crate::ops::linear::Arithmetic;
+use crate::ops::sigmoid16;
 
 /// How sums become results.
 #[derive(Clone, Copy)]
@@ -41,21 +43,47 @@ impl Scaling<'_> {
         }
     }
 
-    /// Scales `sums` to `output` with the loops of `L`, for any multipliers.
-    #[inline]
-    pub fn apply<L: Int8>(&self, sums: &[i32], output: &mut [i8]) {
-        if self.has_large_multiplier {
-            self.apply_slowly(sums, output)
-        } else {
-            L::requantize(sums, self, &mut output[..sums.len()])
-        }
-    }
-
     #[inline(never)]
     fn apply_slowly(&self, sums: &[i32], output: &mut [i8]) {
         for (channel, (output, &sum)) in output.iter_mut().zip(sums).enumerate() {
             *output = saturate(self.multiplier(channel).apply(sum).wrapping_add(self.zero_point));
         }
+    }
+}
+
+/// An int8 addition in the usual case. The input with the larger scale is `shifted` to the shared scale
+/// exactly, and the other is `scaled`.
+pub struct Addition {
+    pub shifted_zero_point: i32,
+    pub scaled_zero_point: i32,
+    /// How far left the scaled input goes before its multiplier, which is below 1/2.
+    pub headroom: u32,
+    pub scaled: Multiplier,
+    /// Below 1/2.
+    pub output: Multiplier,
+    pub zero_point: i32,
+}
+
+impl Addition {
+    /// How far left the shifted input goes.
+    pub const SHIFT: u32 = AddParams::headroom::<i8>() - 1;
+
+    /// The addition, and which input is the shifted one.
+    #[inline(always)]
+    fn new(params: &AddParams) -> Option<(Self, usize)> {
+        let side = usize::from(params.terms[0].multiplier.right_shift != 0);
+        let (shifted, scaled, output) = (params.terms[side], params.terms[1 - side], params.output);
+        // With equal scales both multipliers are 1/2, which is 1/4 of twice the value.
+        let extra = i32::from(scaled.multiplier.right_shift == 0);
+        let addition = Self {
+            shifted_zero_point: shifted.zero_point,
+            scaled_zero_point: scaled.zero_point,
+            headroom: Self::SHIFT + 1 + extra.cast_unsigned(),
+            scaled: Multiplier { right_shift: scaled.multiplier.right_shift + extra, ..scaled.multiplier },
+            output: output.multiplier,
+            zero_point: output.zero_point,
+        };
+        (output.multiplier.right_shift >= 1).then_some((addition, side))
     }
 }
 
@@ -95,6 +123,50 @@ pub trait Int8 {
         }
     }
 
+    /// Adds `len` pairs of values, saturating.
+    ///
+    /// # Safety
+    /// Each pointer is good for `len` values. The output is an input, or overlaps neither.
+    #[inline]
+    unsafe fn add(addition: &Addition, [shifted, scaled]: [*const i8; 2], output: *mut i8, len: usize) {
+        let term = Scaler::new(addition.scaled, -addition.shifted_zero_point << Addition::SHIFT);
+        let result = Scaler::new(addition.output, addition.zero_point);
+        let &Addition { scaled_zero_point, headroom, .. } = addition;
+        for index in 0..len {
+            // SAFETY: the caller's.
+            unsafe {
+                let (shifted, scaled) =
+                    (i32::from(shifted.add(index).read()), i32::from(scaled.add(index).read()));
+                let sum = term.apply((scaled - scaled_zero_point) << headroom) + (shifted << Addition::SHIFT);
+                output.add(index).write(saturate(result.apply(sum)));
+            }
+        }
+    }
+
+    /// Applies `multiplier` to each value, saturating to 16 bits.
+    #[inline]
+    fn scale_to_16_bits(values: &mut [i32], multiplier: Multiplier) {
+        let narrow = |value: i32| clamp(value, i16::MIN.into(), i16::MAX.into());
+        if multiplier.right_shift >= 1 {
+            let scaler = Scaler::new(multiplier, 0);
+            values.iter_mut().for_each(|value| *value = narrow(scaler.apply(*value)));
+        } else {
+            values.iter_mut().for_each(|value| *value = narrow(multiplier.apply(*value)));
+        }
+    }
+
+    /// Applies [`sigmoid16::logistic`] to each value.
+    #[inline]
+    fn logistic(values: &mut [i32]) {
+        values.iter_mut().for_each(|value| *value = sigmoid16::logistic(*value).into());
+    }
+
+    /// Applies [`sigmoid16::tanh`] to each value.
+    #[inline]
+    fn tanh(values: &mut [i32]) {
+        values.iter_mut().for_each(|value| *value = sigmoid16::tanh(*value).into());
+    }
+
     /// Holds `values` between two bounds.
     #[inline]
     fn clamp(values: &mut [i8], (min, max): (i8, i8)) {
@@ -104,4 +176,59 @@ pub trait Int8 {
 
 impl Int8 for Portable {
     const BACKEND: Backend = Backend::Portable;
+}
+
+/// Methods that call the function of the same name in [`Int8`].
+macro_rules! forward {
+    ($($(#[$attribute:meta])* fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        $(#[$attribute])*
+        pub(crate) fn $name(self, $($argument: $type),*) {
+            <Built as Int8>::$name($($argument),*);
+        }
+    )*};
+}
+
+impl Backend {
+    forward! {
+        #[inline(never)]
+        fn dot_rows(input: &[i8], zero_point: i32, weights: &[i8], starts: &[i32], sums: &mut [i32]);
+        #[inline]
+        fn dot_packed(input: &[i8], packed: &[i8], starts: &[i32], sums: &mut [i32]);
+        #[inline(never)]
+        fn scale_to_16_bits(values: &mut [i32], multiplier: Multiplier);
+        #[inline(never)]
+        fn logistic(values: &mut [i32]);
+        #[inline(never)]
+        fn tanh(values: &mut [i32]);
+        #[inline]
+        fn clamp(values: &mut [i8], bounds: (i8, i8));
+    }
+
+    /// Scales `sums` to saturated results, with any multipliers.
+    #[inline(always)]
+    pub(crate) fn requantize(self, sums: &[i32], scaling: &Scaling, output: &mut [i8]) {
+        if scaling.has_large_multiplier {
+            scaling.apply_slowly(sums, output)
+        } else {
+            Built::requantize(sums, scaling, &mut output[..sums.len()])
+        }
+    }
+
+    /// Sets `output` to the sums of `left`, or else of its own values, and `right`.
+    #[inline(never)]
+    pub(crate) fn add(self, params: &AddParams, left: Option<&[i8]>, right: &[i8], output: &mut [i8]) {
+        let len = output.len();
+        let Some((addition, side)) = Addition::new(params) else {
+            return (0..len).for_each(|index| {
+                output[index] = params.apply(left.map_or(output[index], |left| left[index]), right[index])
+            });
+        };
+        let results = output.as_mut_ptr();
+        let inputs = [left.map_or(results.cast_const(), |left| left[..len].as_ptr()), right[..len].as_ptr()];
+        // SAFETY: each slice is cut to the length, and only the output is borrowed mutably.
+        unsafe { Built::add(&addition, [inputs[side], inputs[1 - side]], results, len) };
+        if params.bounds.get() != (i8::MIN, i8::MAX) {
+            self.clamp(output, params.bounds.get());
+        }
+    }
 }

@@ -26,7 +26,8 @@ mod unit;
 
 use core::fmt;
 
-pub use int8::{Int8, Scaling};
+use int8::Int8;
+pub use int8::Scaling;
 pub use layout::{Packing, Tile};
 pub use unit::{Job, Matrix, Portable, Strides, Unit, gather};
 
@@ -60,13 +61,6 @@ pub enum Backend {
     Helium,
     /// 32-bit RISC-V with a multiplier.
     Riscv,
-}
-
-/// Work that is waiting to be told which back end's int8 loops to use.
-pub trait Int8Job {
-    type Output;
-
-    fn run<L: Int8>(self) -> Self::Output;
 }
 
 impl Backend {
@@ -108,11 +102,6 @@ impl Backend {
     #[inline(always)]
     pub(crate) fn run_float(self, job: impl Job<f32>) {
         job.run::<Portable>();
-    }
-
-    #[inline(always)]
-    pub(crate) fn with_int8_loops<J: Int8Job>(self, job: J) -> J::Output {
-        job.run::<Built>()
     }
 }
 

@@ -143,8 +143,8 @@ impl<L: Layers> Unit<i8> for Tuned<L> {
         for first in (0..filter.channels()).step_by(AT_ONCE) {
             let part = filter.select(first..filter.channels().min(first + AT_ONCE), input.len());
             let sums = &mut sums[..part.channels()];
-            L::dot_rows(input, part.input_zero_point, part.weights, part.bias, sums);
-            part.scaling.apply::<L>(sums, &mut output[first..]);
+            L::BACKEND.dot_rows(input, part.input_zero_point, part.weights, part.bias, sums);
+            L::BACKEND.requantize(sums, &part.scaling, &mut output[first..]);
         }
     }
 

@@ -1,7 +1,9 @@
 //! ADD.
 
+use zerocopy::{FromBytes, IntoBytes};
+
 use super::activation::Bounds;
-use super::binary::Function;
+use super::binary::{Function, apply_each};
 use super::prelude::*;
 use crate::backend::Backend;
 
@@ -80,6 +82,12 @@ impl AddParams {
         multiplier.apply((value.to_i32() - zero_point) << Self::headroom::<T>())
     }
 
+    /// The sum of two inputs.
+    #[inline]
+    pub fn apply<T: Element>(&self, left: T, right: T) -> T {
+        self.finish(self.term(0, left).wrapping_add(self.term(1, right)))
+    }
+
     /// A value on the shared scale as an output.
     #[inline]
     pub fn finish<T: Element>(&self, sum: i32) -> T {
@@ -102,8 +110,23 @@ impl<T: Element> Function for Add<T> {
 
     #[inline]
     fn apply(params: &AddParams, left: T, right: T) -> T {
-        params.finish(params.term(0, left).wrapping_add(params.term(1, right)))
+        params.apply(left, right)
+    }
+
+    #[inline]
+    fn apply_all(params: &AddParams, backend: Backend, [left, right]: [&[T]; 2], output: &mut [T]) {
+        if T::TYPE == TensorType::Int8 {
+            let bytes = |values| <[i8]>::ref_from_bytes(<[T]>::as_bytes(values)).unwrap_or_default();
+            let output = <[i8]>::mut_from_bytes(output.as_mut_bytes()).unwrap_or_default();
+            backend.add(params, Some(bytes(left)), bytes(right), output);
+        } else {
+            apply_each::<Self>(params, [left, right], output);
+        }
     }
 }
 
-impl<T: Element> Accumulate<T> for Add<T> {}
+impl Accumulate<i8> for Add<i8> {
+    fn accumulate(params: &AddParams, backend: Backend, left: &mut [i8], right: &[i8]) {
+        backend.add(params, None, right, left);
+    }
+}

@@ -28,15 +28,20 @@ pub trait Function: 'static {
 
     /// Applies the function to slices of one length. A back end may have a faster way.
     #[inline]
-    fn apply_all(
-        params: &Self::Params,
-        _: Backend,
-        [left, right]: [&[Self::In]; 2],
-        output: &mut [Self::Out],
-    ) {
-        for (output, (&left, &right)) in output.iter_mut().zip(left.iter().zip(right)) {
-            *output = Self::apply(params, left, right);
-        }
+    fn apply_all(params: &Self::Params, _: Backend, inputs: [&[Self::In]; 2], output: &mut [Self::Out]) {
+        apply_each::<Self>(params, inputs, output);
+    }
+}
+
+/// Applies `F` to slices of one length, an element at a time.
+#[inline]
+pub fn apply_each<F: Function + ?Sized>(
+    params: &F::Params,
+    [left, right]: [&[F::In]; 2],
+    output: &mut [F::Out],
+) {
+    for (output, (&left, &right)) in output.iter_mut().zip(left.iter().zip(right)) {
+        *output = F::apply(params, left, right);
     }
 }
 

@@ -34,12 +34,12 @@ macro_rules! tap {
 macro_rules! finish {
     ($rounding:ident, $even:literal, $odd:literal) => {
         concat!(
-            "vld20.32 {{q4, q5}}, [r9]\n vld21.32 {{q4, q5}}, [r9]!\n vldrb.s16 q6, [r10], #8\n vneg.s16 q6, q6\n",
+            "vld20.32 {{q4, q5}}, [r9]\n vld21.32 {{q4, q5}}, [r9]!\n vldrb.s16 q6, [r0], #8\n vneg.s16 q6, q6\n",
             scale_vector!($rounding, $even, "q4", "q6", "q4"),
             "vshr.s32 q6, q6, #16\n",
             scale_vector!($rounding, $odd, "q5", "q6", "q4"),
             concat!("vqmovnb.s32 q4, ", $even, "\n vqmovnt.s32 q4, ", $odd, "\n"),
-            "vqadd.s16 q4, q4, r4\n vqmovnb.s16 q4, q4\n vstrb.16 q4, [r11], #8\n",
+            "vqadd.s16 q4, q4, r4\n vqmovnb.s16 q4, q4\n vstrb.16 q4, [r1], #8\n",
         )
     };
 }
@@ -61,16 +61,16 @@ pub unsafe fn convolve(pixels: &mut Pixels<i8>, channels: Range<usize>) {
         ($rounding:ident) => {
             framed_asm!(
                 [
-                    "r0": input.as_ptr().wrapping_add(first),
-                    "r1": filter.weights.as_ptr().wrapping_add(first),
+                    "r10": input.as_ptr().wrapping_add(first),
+                    "r11": filter.weights.as_ptr().wrapping_add(first),
                     "r2": taps.as_ptr(),
                     "r3": taps.len(),
                     "r4": scaling.zero_point,
                     "r5": filter.bias.as_ptr().wrapping_add(first),
                     "r8": filter.input_zero_point,
                     "r9": scaling.mantissas.as_ptr().wrapping_add(first),
-                    "r10": scaling.right_shifts.as_ptr().wrapping_add(first),
-                    "r11": output.start.wrapping_add(first),
+                    "r0": scaling.right_shifts.as_ptr().wrapping_add(first),
+                    "r1": output.start.wrapping_add(first),
                     "r12": channels.len(),
                     "lr": next_pixel.as_ptr(),
                 ] clobbers ["d0", "d1", "d2", "d3", "d4", "d5", "d6", "d7", "d8", "d9", "d10", "d11", "d12", "d13"],
@@ -79,31 +79,31 @@ pub unsafe fn convolve(pixels: &mut Pixels<i8>, channels: Range<usize>) {
                 "beq 4f",
                 start!("q0", "q1"),
                 "ldrd r2, lr, [sp, #8]",
-                "3: ldrd r6, r7, [r2], #8\n add r6, r0\n add r7, r1",
+                "3: ldrd r6, r7, [r2], #8\n add r6, r10\n add r7, r11",
                 tap!("q0", "q1", "0"),
                 "le lr, 3b",
                 finish!($rounding, "q0", "q1"),
-                "adds r0, #8\n adds r1, #8\n subs r12, #8",
+                "adds r10, #8\n adds r11, #8\n subs r12, #8",
                 "beq 6f",
                 "4:",
                 start!("q0", "q1"),
                 start!("q2", "q3"),
                 "ldrd r2, lr, [sp, #8]",
-                "5: ldrd r6, r7, [r2], #8\n add r6, r0\n add r7, r1",
+                "5: ldrd r6, r7, [r2], #8\n add r6, r10\n add r7, r11",
                 tap!("q0", "q1", "0"),
                 tap!("q2", "q3", "8"),
                 "le lr, 5b",
                 finish!($rounding, "q0", "q1"),
                 finish!($rounding, "q2", "q3"),
-                "adds r0, #16\n adds r1, #16\n subs r12, #16",
+                "adds r10, #16\n adds r11, #16\n subs r12, #16",
                 "bne 4b",
                 // The next pixel.
                 "6: ldr r2, [sp, #52]",
                 "ldm r2, {{r2, r3, r6, r7}}",
                 "mov r12, r2",
-                "add r0, r3\n add r11, r6",
-                "ldr r1, [sp, #4]\n ldr r5, [sp, #20]\n ldrd r9, r10, [sp, #36]",
-                "cmp r11, r7",
+                "add r10, r3\n add r1, r6",
+                "ldr r0, [sp]\n ldr r5, [sp, #20]\n ldr r9, [sp, #36]\n ldr r11, [sp, #44]",
+                "cmp r1, r7",
                 "bne 2b",
             )
         };

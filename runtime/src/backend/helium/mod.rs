@@ -12,7 +12,7 @@ macro_rules! scale_vector {
                 $rounding,
                 concat!("vshr.s32 ", $spare, ", ", $q, ", #31\n vadd.i32 ", $q, ", ", $q, ", ", $spare, "\n")
             ),
-            concat!("vrshl.s32 ", $q, ", ", $shifts, "\n"),
+            concat!("vrshl.s32 ", $q, ", ", $q, ", ", $shifts, "\n"),
         )
     };
 }
@@ -37,9 +37,11 @@ mod vector;
 use core::ops::Range;
 
 use super::arm_dsp::ArmDsp;
+use super::int8::Addition;
 use super::tuned::{Block, Layers, Tuned};
 use super::unit::depthwise_channels;
 use super::{Backend, Int8, Matrix, Scaling, Unit};
+use crate::fixed_point::Multiplier;
 use crate::ops::linear::depthwise::Pixels;
 
 pub struct Helium;
@@ -60,6 +62,27 @@ impl Int8 for Helium {
     #[inline]
     fn requantize(sums: &[i32], scaling: &Scaling, output: &mut [i8]) {
         elementwise::requantize(sums, scaling, output);
+    }
+
+    #[inline]
+    unsafe fn add(addition: &Addition, inputs: [*const i8; 2], output: *mut i8, len: usize) {
+        // SAFETY: the caller's.
+        unsafe { elementwise::add(addition, inputs, output, len) };
+    }
+
+    #[inline]
+    fn scale_to_16_bits(values: &mut [i32], multiplier: Multiplier) {
+        elementwise::scale_to_16_bits(values, multiplier);
+    }
+
+    #[inline]
+    fn logistic(values: &mut [i32]) {
+        elementwise::sigmoid::<false>(values);
+    }
+
+    #[inline]
+    fn tanh(values: &mut [i32]) {
+        elementwise::sigmoid::<true>(values);
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use crate::backend::arm_dsp::first_turn;
 use crate::backend::tuned::in_fours;
 
 /// Four rows at a time, as the file stores them.
-#[inline(never)]
+#[inline]
 pub fn dot_rows(input: &[i8], zero_point: i32, weights: &[i8], starts: &[i32], sums: &mut [i32]) {
     in_fours(input.len(), weights, starts, sums, |weights, stride, starts| {
         macro_rules! accumulate {

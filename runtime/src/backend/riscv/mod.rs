@@ -41,7 +41,7 @@ fn multiply_add(mut sum: i32, a: i32, b: i32) -> i32 {
 impl Int8 for Riscv {
     const BACKEND: Backend = Backend::Riscv;
 
-    #[inline(never)]
+    #[inline]
     fn dot_rows(input: &[i8], zero_point: i32, weights: &[i8], starts: &[i32], sums: &mut [i32]) {
         /// Adds the products of `values` and `N` rows.
         #[inline(always)]

@@ -45,7 +45,7 @@ macro_rules! column {
 impl Int8 for Thumb {
     const BACKEND: Backend = Backend::Thumb;
 
-    #[inline(never)]
+    #[inline]
     fn dot_rows(input: &[i8], zero_point: i32, weights: &[i8], starts: &[i32], sums: &mut [i32]) {
         let depth = input.len();
         in_fours(depth, weights, starts, sums, |rows, stride, [a, b, c, d]| {

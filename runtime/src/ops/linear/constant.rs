@@ -54,10 +54,13 @@ impl<'a> Constants<'a> {
         } else {
             (self.row(channel), 1)
         };
-        let total =
-            weights.iter().step_by(step).fold(0i32, |total, &weight| total.wrapping_add(weight.into()));
-        self.bias(channel).wrapping_sub(total.wrapping_mul(self.zero_point))
+        fold(self.bias(channel), weights.iter().step_by(step), self.zero_point)
     }
+}
+
+/// `bias` less what an input's `zero_point` adds to its product with `weights`.
+pub fn fold<'a>(bias: i32, weights: impl Iterator<Item = &'a i8>, zero_point: i32) -> i32 {
+    weights.fold(bias, |bias, &weight| bias.wrapping_sub(i32::from(weight) * zero_point))
 }
 
 /// A table of `value` for each of `channels`, followed by zeros up to `len`.

@@ -27,7 +27,7 @@ pub fn shape(options: &FullyConnectedOptions, inputs: &dyn Inputs, outputs: Outp
 
 pub fn layer<'a>(options: &FullyConnectedOptions, node: &'a Node) -> Result<Layer<'a>> {
     refuse(options.weight_order != WeightOrder::RowMajor, "a shuffled weight order")?;
-    Ok(Layer { rounds_scale_product: true, ..Layer::new(node, options.activation, 0)? })
+    Layer::new(node, options.activation, 0)
 }
 
 /// The product of the input's rows with a matrix, which is a pointwise convolution.

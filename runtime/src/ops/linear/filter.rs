@@ -17,8 +17,6 @@ pub struct Layer<'a> {
     pub activation: Activation,
     /// The axis of `weights` that runs over the output channels.
     pub channel_axis: usize,
-    /// Whether the reference multiplies a per-tensor scale by the input's in single precision.
-    pub rounds_scale_product: bool,
 }
 
 plan_data! {
@@ -49,8 +47,7 @@ impl<'a> Layer<'a> {
     pub fn new(node: &'a Node, activation: Activation, channel_axis: usize) -> Result<Self> {
         let (input, weights, bias, output) =
             (node.input(0)?, node.input(1)?, node.optional(2)?, node.output(0)?);
-        let rounds_scale_product = input.dtype == TensorType::Uint8;
-        Ok(Self { input, weights, bias, output, activation, channel_axis, rounds_scale_product })
+        Ok(Self { input, weights, bias, output, activation, channel_axis })
     }
 
     /// The values of the input and of the weights.
@@ -65,12 +62,9 @@ impl<'a> Layer<'a> {
     /// The multiplier that takes a sum of `channel` to the output's scale.
     pub fn multiplier(&self, channel: usize) -> Result<Multiplier> {
         let (input, output) = (self.input.affine()?.scale, self.output.affine()?.scale);
-        let product = match self.weights.quantization.scales {
-            [scale] if self.rounds_scale_product => f64::from(input * scale.get()),
-            [scale] => f64::from(input) * f64::from(scale.get()),
-            scales => f64::from(input) * f64::from(scales[channel].get()),
-        };
-        Multiplier::new(product / f64::from(output))
+        let scales = self.weights.quantization.scales;
+        let weights = scales[if scales.len() == 1 { 0 } else { channel }].get();
+        Multiplier::new(f64::from(input) * f64::from(weights) / f64::from(output))
     }
 
     pub fn check_weight_scales(&self) -> Result<()> {

@@ -3,8 +3,8 @@
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::constant::{Constants, tabulate};
-use super::{Filter, FilterParams, Layer, conv, dense};
-use crate::backend::{Int8, Int8Job, Packing};
+use super::{FilterParams, Layer, conv, dense};
+use crate::backend::Packing;
 use crate::ops::prelude::*;
 
 /// The back end's packing, if these rows of weights can have it and it does not pad them too much.
@@ -67,42 +67,25 @@ impl Routine for PackedVector {
     type Params = FilterParams;
 
     fn run(params: &FilterParams, piece: &mut Piece) -> Result<()> {
-        let (first, backend) = (piece.rows.start, piece.backend);
-        piece.open(|operands| {
-            let filter = params.read(&operands.reader)?;
-            backend.with_int8_loops(Multiply { params, filter, first, operands });
+        let (mut first, backend) = (piece.rows.start, piece.backend);
+        piece.open(|Operands { input, output, scratch, reader, .. }| {
+            let filter = params.read::<i8>(&reader)?;
+            let sums = <[i32]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default();
+            let row_bytes = filter.weights.len() / filter.channels();
+            for output in output.chunks_mut(sums.len()) {
+                let rows = first..first + output.len().next_multiple_of(Packing::BLOCK);
+                let (weights, starts) =
+                    (&filter.weights[scaled(rows.clone(), row_bytes)], &filter.bias[rows.clone()]);
+                backend.dot_packed(input, weights, starts, &mut sums[..rows.len()]);
+                backend.requantize(
+                    &sums[..output.len()],
+                    &filter.scaling.select(first..first + output.len()),
+                    output,
+                );
+                first = rows.end;
+            }
+            params.bound(output, |values, bounds| backend.clamp(values, bounds));
             Ok(())
         })
-    }
-}
-
-struct Multiply<'a> {
-    params: &'a FilterParams,
-    filter: Filter<'a, i8>,
-    first: usize,
-    operands: Operands<'a, i8, i8>,
-}
-
-impl Int8Job for Multiply<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<L: Int8>(self) {
-        let Self { params, filter, mut first, operands: Operands { input, output, scratch, .. } } = self;
-        let sums = <[i32]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default();
-        let row_bytes =
-            L::BACKEND.packing().map_or(0, |packing| input.len().next_multiple_of(packing.granule));
-        for output in output.chunks_mut(sums.len()) {
-            let rows = first..first + output.len().next_multiple_of(Packing::BLOCK);
-            L::dot_packed(
-                input,
-                &filter.weights[scaled(rows.clone(), row_bytes)],
-                &filter.bias[rows.clone()],
-                &mut sums[..rows.len()],
-            );
-            filter.scaling.select(first..first + output.len()).apply::<L>(&sums[..output.len()], output);
-            first = rows.end;
-        }
-        params.bound(output, L::clamp);
     }
 }

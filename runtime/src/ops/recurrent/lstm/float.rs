@@ -1,6 +1,7 @@
 //! A time step in float32.
 
 use super::{CELL_GATE, Cell, GATES, Gate, WEIGHTS};
+use crate::backend::Backend;
 use crate::ops::activation::clamp;
 use crate::ops::prelude::*;
 use crate::ops::recurrent::float::{FloatActivation, Weight};
@@ -52,6 +53,7 @@ impl<W: Weight> Cell for Float<W> {
 
     fn advance(
         params: &FloatParams,
+        _: Backend,
         gates: &[Gate<Self>; GATES],
         input: &[f32],
         (hidden, cell): (&mut [f32], &mut [f32]),

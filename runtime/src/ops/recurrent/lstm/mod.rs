@@ -2,12 +2,15 @@
 
 mod float;
 mod integer;
+mod products;
 
 pub use float::Float;
 pub use integer::Integer;
+pub use products::Packed;
 use zerocopy::IntoBytes;
 
 use super::state;
+use crate::backend::Backend;
 use crate::ops::prelude::*;
 use crate::piece::elements;
 
@@ -31,6 +34,9 @@ pub fn shape(_: &SequenceLstmOptions, inputs: &dyn Inputs, outputs: Outputs) -> 
     let [outer, inner, _] = input.shape.dims()?;
     outputs(input.dtype, Shape::new([outer, inner, recurrent.shape.innermost()])?)
 }
+
+/// One gate's weights for the input and for the hidden state, and its bias.
+type GateTensors<'a> = [TensorInfo<'a>; 3];
 
 /// One gate's operands.
 pub struct Gate<'a, C: Cell> {
@@ -56,8 +62,19 @@ pub trait Cell: Sized + 'static {
     /// The operands' types and shapes are already checked.
     fn prepare(options: &SequenceLstmOptions, node: &Node) -> Result<Self::Params>;
     fn scratch_bytes(features: usize, units: usize) -> usize;
+
+    /// Where each gate's operands are, given the input and the hidden state that they multiply.
+    fn store_gates(
+        gates: &[GateTensors; GATES],
+        _sources: [&TensorInfo; 2],
+        plan: &mut PlanBuilder,
+    ) -> Result<[GateSpans; GATES]> {
+        gates_in_place(gates, plan)
+    }
+
     fn advance(
         params: &Self::Params,
+        backend: Backend,
         gates: &[Gate<Self>; GATES],
         input: &[Self::Value],
         states: (&mut [Self::Value], &mut [Self::State]),
@@ -67,7 +84,7 @@ pub trait Cell: Sized + 'static {
 
 plan_data! {
     #[derive(Default)]
-    struct GateSpans {
+    pub struct GateSpans {
         weights: [Span; 2],
         bias: Span,
     }
@@ -84,6 +101,14 @@ plan_data! {
         /// How many rows in turn belong to one sequence.
         run: u32,
     }
+}
+
+fn gates_in_place(gates: &[GateTensors; GATES], plan: &mut PlanBuilder) -> Result<[GateSpans; GATES]> {
+    let mut spans = [GateSpans::default(); GATES];
+    for (spans, [input, hidden, bias]) in spans.iter_mut().zip(gates) {
+        *spans = GateSpans { weights: [plan.read(input)?, plan.read(hidden)?], bias: plan.read(bias)? };
+    }
+    Ok(spans)
 }
 
 fn refuse_variants(options: &SequenceLstmOptions, node: &Node) -> Result<()> {
@@ -106,23 +131,23 @@ pub fn lower<C: Cell>(options: &SequenceLstmOptions, node: &Node, plan: &mut Pla
     require(input.elements() > 0 && units > 0, "the input or the weights are empty")?;
     let (sequences, run) = if options.time_major { (inner, 1) } else { (outer, inner) };
 
-    let mut operand = |index: usize, dtype: TensorType, shape: &[usize]| {
+    let operand = |index: usize, dtype: TensorType, shape: &[usize]| {
         let tensor = node.input(index)?;
         require(tensor.dtype == dtype, "a gate's weights or bias have the wrong type")?;
         require(*tensor.shape == *shape, "a gate's weights or bias have the wrong shape")?;
-        plan.read(&tensor)
+        Ok::<_, Cause>(tensor)
     };
-    let mut gates = [GateSpans::default(); GATES];
+    let mut gates = [[input; 3]; GATES];
     for (index, gate) in gates.iter_mut().enumerate() {
         for (side, depth) in [features, units].into_iter().enumerate() {
-            gate.weights[side] = operand(WEIGHTS[side] + index, C::Weight::TYPE, &[units, depth])?;
+            gate[side] = operand(WEIGHTS[side] + index, C::Weight::TYPE, &[units, depth])?;
         }
-        gate.bias = operand(BIASES + index, C::BIAS_TYPE, &[units])?;
+        gate[2] = operand(BIASES + index, C::BIAS_TYPE, &[units])?;
     }
     let hidden = state(node, HIDDEN_STATE, C::Value::TYPE, sequences * units)?;
     let cell = state(node, CELL_STATE, C::State::TYPE, sequences * units)?;
     let params = LstmParams {
-        gates,
+        gates: C::store_gates(&gates, [&input, &hidden], plan)?,
         states: [plan.read(&hidden)?, plan.read(&cell)?],
         cell: plan.list(&[C::prepare(options, node)?])?,
         features: features as u32,
@@ -148,6 +173,7 @@ impl<C: Cell> Routine for Lstm<C> {
 
     fn run(params: &LstmParams, piece: &mut Piece) -> Result<()> {
         let (rows, features, units) = (piece.rows.clone(), params.features as usize, params.units as usize);
+        let backend = piece.backend;
         piece.open_with(params.states, |Operands { input, output, scratch, reader, .. }, [hidden, cell]| {
             let mut gates = [(); GATES].map(|()| Gate::<C> { weights: [&[]; 2], bias: &[] });
             for (gate, GateSpans { weights, bias }) in gates.iter_mut().zip(params.gates) {
@@ -161,7 +187,7 @@ impl<C: Cell> Routine for Lstm<C> {
             for ((row, input), output) in rows.zip(input.chunks(features)).zip(output.chunks_mut(units)) {
                 let first = row / params.run as usize % params.sequences as usize * units;
                 let (hidden, cell) = (&mut hidden[first..][..units], &mut cell[first..][..units]);
-                C::advance(cell_params, &gates, input, (hidden, cell), scratch.as_mut_bytes());
+                C::advance(cell_params, backend, &gates, input, (hidden, cell), scratch.as_mut_bytes());
                 output.copy_from_slice(hidden);
             }
             Ok(())
