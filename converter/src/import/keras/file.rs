@@ -1,9 +1,11 @@
 //! The two containers: an HDF5 file, and a zip archive with one inside.
 
+use std::collections::HashMap;
 use std::io::{self, Cursor, Read};
 
 use bytes::Bytes;
-use hdf5_pure::{AttrValue, DType, Group, ReadSeekSource};
+use half::{bf16, f16};
+use hdf5_pure::{AttrValue, Datatype, Group, ReadSeekSource};
 use serde_json::Value as Json;
 use zip::{CompressionMethod, ZipArchive};
 
@@ -54,6 +56,11 @@ impl KerasFile {
         self.hdf5.group(path).ok()
     }
 
+    /// The names of the groups in the one at `path`.
+    pub fn groups(&self, path: &str) -> Vec<String> {
+        self.group(path).and_then(|group| group.groups().ok()).unwrap_or_default()
+    }
+
     /// The dimensions of the array at `path`.
     pub fn dims(&self, path: &str) -> Result<Vec<usize>> {
         let dims = self.hdf5.dataset(path).and_then(|array| array.shape()).map_err(unreadable(path))?;
@@ -65,17 +72,26 @@ impl KerasFile {
         let bytes = self.dims(path)?.iter().fold(4u64, |bytes, &dim| bytes.saturating_mul(dim as u64));
         self.allowance = self.allowance.checked_sub(bytes).ok_or_else(|| too_large(path))?;
         let array = self.hdf5.dataset(path).map_err(unreadable(path))?;
-        match array.dtype().map_err(unreadable(path))? {
-            DType::F32 | DType::F64 => {}
-            DType::Other(_) if array.element_size().is_ok_and(|size| size == 2) => {}
-            other => {
+        let convert = match array.datatype().map_err(unreadable(path))? {
+            Datatype::FloatingPoint(_) if array.element_size().is_ok_and(|size| size > 2) => {
+                return array.read_f32().map_err(unreadable(path));
+            }
+            Datatype::FloatingPoint(_) => |bytes| f16::from_le_bytes(bytes).to_f32(),
+            _ if array.attrs().is_ok_and(|attributes| text(&attributes, "dtype") == Some("bfloat16")) => {
+                |bytes| bf16::from_le_bytes(bytes).to_f32()
+            }
+            _ => {
                 return Err(Error::Source(format!(
-                    "the weights '{path}' are {other}: save the model with float weights, and use --quantize"
+                    "the weights '{path}' are not floats: convert the float model with --quantize"
                 )));
             }
-        }
-        array.read_f32().map_err(unreadable(path))
+        };
+        Ok(array.read_raw().map_err(unreadable(path))?.as_chunks().0.iter().copied().map(convert).collect())
     }
+}
+
+fn text<'a>(attributes: &'a HashMap<String, AttrValue>, key: &str) -> Option<&'a str> {
+    attributes.get(key)?.as_str()
 }
 
 fn unreadable<E: std::fmt::Display>(what: &str) -> impl Fn(E) -> Error {
@@ -94,18 +110,15 @@ fn open_hdf5(bytes: Bytes) -> Result<hdf5_pure::File> {
 fn open_h5(bytes: Bytes) -> Result<(hdf5_pure::File, String, Json)> {
     let hdf5 = open_hdf5(bytes)?;
     let attributes = hdf5.root().attrs().map_err(unreadable("the model's description"))?;
-    let description = attributes.get("model_config").and_then(AttrValue::as_str).ok_or_else(|| {
+    let description = text(&attributes, "model_config").ok_or_else(|| {
         Error::Source(
             "this HDF5 file has no model in it, at most weights: save the whole model with \
              model.save('model.keras') instead of save_weights"
                 .into(),
         )
     })?;
-    let version = |attributes: &std::collections::HashMap<String, AttrValue>| {
-        attributes.get("keras_version")?.as_str().map(str::to_owned)
-    };
-    let version = version(&attributes).or_else(|| version(&hdf5.group("model_weights").ok()?.attrs().ok()?));
-    Ok((hdf5, version.unwrap_or_default(), json::parse(description.as_bytes())?))
+    let version = text(&attributes, "keras_version").unwrap_or_default();
+    Ok((hdf5, version.into(), json::parse(description.as_bytes())?))
 }
 
 fn open_archive(bytes: Bytes) -> Result<(hdf5_pure::File, String, Json)> {

@@ -51,8 +51,7 @@ fn unwrap_containers(json: &mut Json) {
 
 /// The name of a type or of a dtype policy, however it is spelled.
 pub fn policy_name(dtype: &Json) -> Option<&str> {
-    let config = &dtype["config"];
-    dtype.as_str().or(config["mode"].as_str()).or(config["name"].as_str()).or(dtype["class_name"].as_str())
+    dtype.as_str().or(dtype["config"]["name"].as_str()).or(dtype["class_name"].as_str())
 }
 
 /// The type that stands for one of Keras's. All floats, mixed ones included, are computed as float32.

@@ -1,7 +1,7 @@
 //! Keras 2 and 3 models, from `.h5` and `.keras` files. Nothing in a file is ever run.
 //!
 //! [`file`] opens the container, [`model`] turns its JSON into a tree of layers, [`weights`] finds each
-//! layer's arrays, and [`walk`] calls the translation in [`layers`] for each node that an output needs.
+//! layer's arrays, and [`walk`] calls the translation from [`table`] for each node that an output needs.
 
 mod activations;
 mod call;
@@ -9,6 +9,9 @@ mod file;
 mod json;
 mod layers;
 mod model;
+mod operands;
+mod operations;
+mod table;
 mod walk;
 mod weights;
 
@@ -47,6 +50,9 @@ pub(super) fn import(bytes: Bytes, options: &Options) -> Result<Model> {
     let outputs = walk::run_network(&mut graph, &mut context, &model, &inputs);
     for (name, value) in names.iter().zip(context.finish(outputs)?) {
         graph.add_output(name, value);
+    }
+    if options.channels_last {
+        crate::passes::layout::ports_channels_last(&mut graph, false)?;
     }
     Ok(graph.into())
 }

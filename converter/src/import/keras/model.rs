@@ -6,7 +6,7 @@ use serde_json::{Map, Value as Json};
 
 use super::file::KerasFile;
 use super::weights::Located;
-use super::{damaged, json};
+use super::{damaged, json, table};
 use crate::Result;
 
 /// The key of an object that stands for a tensor. Its value is a position among a call's tensors.
@@ -20,7 +20,7 @@ const WRAPPED: [&str; 5] = ["activation", "layer", "backward_layer", "cell", "ce
 pub enum Origin {
     #[default]
     Layers,
-    /// `keras.ops`, some of whose classes are named like layers.
+    /// `keras.ops`, some of whose classes are named like layers, or TensorFlow's functions in Keras 2.
     Operations,
     /// The user's own code.
     Custom,
@@ -33,8 +33,6 @@ pub struct Layer {
     pub class: String,
     pub origin: Origin,
     pub config: Map<String, Json>,
-    /// The same for each mention of a layer that several models share.
-    pub identity: Option<u64>,
     /// The layers inside it, each with the option that holds it.
     pub children: Vec<(&'static str, Layer)>,
     /// How its children are connected, if it is a model.
@@ -87,6 +85,11 @@ pub fn position(json: &Json) -> Option<usize> {
     json.get(TENSOR)?.as_u64().map(|position| position as usize)
 }
 
+/// Whether there is a placeholder in `json`, or in the lists inside it.
+pub fn has_placeholder(json: &Json) -> bool {
+    position(json).is_some() || json.as_array().is_some_and(|items| items.iter().any(has_placeholder))
+}
+
 impl Layer {
     pub fn parse(json: Json, file: &KerasFile) -> Result<Self> {
         let Json::Object(mut fields) = json else { return Err(damaged("a layer is not described")) };
@@ -101,13 +104,19 @@ impl Layer {
         let mut layer = Self {
             name: text(fields.get("name")).or(text(config.get("name"))).unwrap_or(class.to_lowercase()),
             origin: origin(&fields, &class, &config, file),
-            identity: fields.get("shared_object_id").and_then(Json::as_u64),
+
             class,
             config,
             ..Self::default()
         };
         match (layer.origin, layer.class.as_str()) {
-            (Origin::Layers, "Sequential") => layer.parse_sequence(fields.get("build_config"), file)?,
+            (Origin::Layers, "TFOpLambda" | "SlicingOpLambda") => {
+                let function = text(std::mem::take(&mut layer.config).get("function")).unwrap_or_default();
+                (layer.origin, layer.class) = (Origin::Operations, format!("tf.{function}"));
+            }
+            (Origin::Layers, "Sequential" | "Pipeline") => {
+                layer.parse_sequence(fields.get("build_config"), file)?
+            }
             (Origin::Layers, "Functional" | "Model") if layer.config.contains_key("output_layers") => {
                 layer.parse_network(file)?;
             }
@@ -119,11 +128,7 @@ impl Layer {
 
     /// How messages refer to it.
     pub fn title(&self) -> String {
-        let function = self.config.get("function").filter(|_| self.class.ends_with("OpLambda"));
-        match function.and_then(Json::as_str) {
-            Some(function) => format!("'{}' (tf.{function})", self.name),
-            None => format!("'{}' ({})", self.name, self.class),
-        }
+        format!("'{}' ({})", self.name, self.class)
     }
 
     /// The first layer that the option `key` holds.
@@ -153,7 +158,7 @@ impl Layer {
             && let Some(mut backward) = self.child("layer").cloned()
         {
             backward.config.insert("go_backwards".into(), (!backward.flag("go_backwards", false)).into());
-            backward.identity = None;
+            backward.name.insert_str(0, "backward_");
             self.children.push(("backward_layer", backward));
         }
         Ok(())
@@ -237,14 +242,14 @@ fn origin(fields: &Map<String, Json>, class: &str, config: &Map<String, Json>, f
     let Some(module) = fields.get("module") else {
         // `.h5` files name no modules, but there only a layer says whether it is trainable.
         let is_layer = config.contains_key("trainable") || config.contains_key("layers");
-        let is_operation = !file.is_keras_2 && !is_layer && class != "InputLayer";
+        let is_operation = !file.is_keras_2 && !is_layer && !table::is_only_layer(class);
         return if is_operation { Origin::Operations } else { Origin::Layers };
     };
     let path: Vec<_> = module.as_str().unwrap_or_default().split('.').collect();
     let registered = fields.get("registered_name").and_then(Json::as_str).unwrap_or(class);
     match path[..] {
         _ if registered != class => Origin::Custom,
-        ["keras", "src", "ops", ..] => Origin::Operations,
+        ["keras", "src", "ops" | "activations", ..] => Origin::Operations,
         ["keras" | "tf_keras", ..] => Origin::Layers,
         _ => Origin::Custom,
     }

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::call::Call;
 use super::file::KerasFile;
-use super::model::{Arguments, Layer, Source};
-use super::{damaged, json, layers};
+use super::model::{Layer, Source};
+use super::{damaged, json, table};
 use crate::graph::{Graph, Shape, Value, ValueId};
-use crate::{Error, Result, Unsupported};
+use crate::{Error, Refusals, Result};
 
 /// Models that call models can multiply their calls far beyond the file's size.
 const MOST_CALLS: usize = 100_000;
@@ -17,42 +17,36 @@ pub struct Context {
     pub file: KerasFile,
     /// The arrays that were read, by path and order of axes, so that a shared layer's are there once.
     pub weights: HashMap<(String, Vec<usize>), ValueId>,
+    /// The input weights of each stateful layer that was called.
+    pub stateful: HashSet<ValueId>,
     calls: usize,
-    unsupported: Vec<Unsupported>,
-    listed: HashSet<String>,
+    refusals: Refusals,
     first_fault: Option<Error>,
 }
 
 impl Context {
     pub fn new(file: KerasFile) -> Self {
-        let (weights, calls, unsupported, listed, first_fault) = Default::default();
-        Self { file, weights, calls, unsupported, listed, first_fault }
+        let (weights, stateful, calls, refusals, first_fault) = Default::default();
+        Self { file, weights, stateful, calls, refusals, first_fault }
     }
 
     /// Notes an error and lets the walk go on, so that all unsupported layers are found at once.
     fn note(&mut self, error: Error) {
-        match error {
-            Error::Unsupported(nodes) => {
-                self.unsupported
-                    .extend(nodes.into_iter().filter(|node| self.listed.insert(node.node.clone())));
-            }
-            fault => self.first_fault = self.first_fault.take().or(Some(fault)),
+        if let Err(fault) = self.refusals.attempt::<()>(Err(error)) {
+            self.first_fault.get_or_insert(fault);
         }
     }
 
-    /// The result, unless an error was noted. Unsupported layers come first, since they may explain the rest.
-    pub fn finish<T>(mut self, result: Result<T>) -> Result<T> {
-        let value = result.map_err(|error| self.note(error)).ok();
-        match (self.first_fault, value) {
-            (Some(fault), _) if self.unsupported.is_empty() => Err(fault),
-            (_, Some(value)) if self.unsupported.is_empty() => Ok(value),
-            _ => Err(Error::Unsupported(self.unsupported)),
-        }
+    /// The outputs, unless an error was noted. Unsupported layers come first, since they may explain the rest.
+    pub fn finish(mut self, outputs: Result<Vec<ValueId>>) -> Result<Vec<ValueId>> {
+        let outputs = outputs.map_err(|error| self.note(error)).unwrap_or_default();
+        self.refusals.finish()?;
+        self.first_fault.map_or(Ok(outputs), Err)
     }
 
     /// Notes what is wrong with the classes of a layer that cannot be called, for want of inputs.
     fn survey(&mut self, layer: &Layer) {
-        if let Err(error) = layers::find(layer) {
+        if let Err(error) = table::find(layer) {
             self.note(error);
         }
         self.calls += 1;
@@ -65,22 +59,6 @@ impl Context {
         }
         Ok(())
     }
-}
-
-/// Translates one call of `layer`.
-pub fn apply(
-    graph: &mut Graph,
-    context: &mut Context,
-    layer: &Layer,
-    arguments: &Arguments,
-    tensors: &[ValueId],
-) -> Result<Vec<ValueId>> {
-    let translation = layers::find(layer)?;
-    context.calls += 1;
-    let outer = std::mem::replace(&mut graph.scope, layer.name.clone());
-    let results = Call::new(graph, context, layer, arguments, tensors).translate(translation);
-    graph.scope = outer;
-    results
 }
 
 enum State {
@@ -120,8 +98,12 @@ pub fn run_network(
                 return Err(damaged(format!("{} depends on its own result", layer.title())));
             }
             (Some(State::Waiting), Some(node)) => {
-                let results = gather(graph, model, &states, node.sources.iter())
-                    .and_then(|tensors| apply(graph, context, layer, &node.arguments, &tensors));
+                context.calls += 1;
+                let outer = std::mem::replace(&mut graph.scope, layer.name.clone());
+                let results = gather(graph, model, &states, node.sources.iter()).and_then(|tensors| {
+                    Call::new(graph, context, layer, &node.arguments, &tensors).translate()
+                });
+                graph.scope = outer;
                 let state = results.map(State::Done).unwrap_or_else(|error| {
                     context.note(error);
                     context.survey(layer);
