@@ -83,14 +83,19 @@ def summarize(results: dict[str, list[Result]], folder: Path) -> bool:
     return agreeing == total
 
 
+def preference(case: Case) -> tuple[int, ...]:
+    """Orders cases from small to large, except that those with an element or two prove little."""
+    size = len(case.encode())
+    return (size > 12_000, not case.is_informative, len(case.outputs) < 48, size)
+
+
 def write_sample(results: dict[str, list[Result]]) -> None:
-    """Keeps for each variant a small case that passes, or several chains, and the smallest that uses each other kernel."""
+    """Keeps a passing case of each variant, several chains, and a case for each kernel that those miss."""
     files: dict[str, bytes] = defaultdict(bytes)
     covered: set[str] = set()
     for name, group in results.items():
         usable = [result for result in group if not result.failure and result.arena <= MOST_SAMPLE_ARENA]
-        # The very smallest cases have an element or two, which proves little.
-        usable.sort(key=lambda r: (not r.case.is_informative, len(r.case.outputs) < 48, len(r.case.encode())))
+        usable.sort(key=lambda result: preference(result.case))
         wanted = range(0, len(usable) // 2, 2) if name.startswith("CHAIN") else [len(usable) // 8]
         for position, result in enumerate(usable):
             if position in wanted or not result.kernels <= covered:

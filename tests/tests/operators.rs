@@ -185,3 +185,10 @@ fn recorded_results_hold() {
         failures.join("\n")
     );
 }
+
+#[test]
+fn every_kernel_has_a_recorded_case() {
+    let mut unused: BTreeSet<_> = kernels::ALL.iter().map(|kernel| kernel.name()).collect();
+    for_each_case(&flatling_tests::fixture("operators"), |case| unused = &unused - &needs(case).0);
+    assert!(unused.is_empty(), "see tests/oracle/README.md to add cases for {unused:?}");
+}

@@ -98,13 +98,16 @@ def extremum(m: Model, op: str, dtype: str) -> None:
 
 @covers("EQUAL NOT_EQUAL", "bool")
 @covers("EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL", "float32 int8 int32 int64", litert="uint8")
-@covers("GREATER", "int16")
-@covers("EQUAL NOT_EQUAL GREATER_EQUAL LESS LESS_EQUAL", litert="int16")
+# TFLM accepts an int16 GREATER, but never computes its multipliers.
+@covers("EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL", litert="int16")
 def comparison(m: Model, op: str, dtype: str) -> None:
     (first, second), shape = shapes(m, most_rank=4)
     # The oracles abort on a scale of one or more.
     a = m.tensor(dtype, first, m.log_uniform(0.1, 4))
     b = m.pick(a.like(second), m.tensor(dtype, second, min(a.reach, 4)))
+    if dtype == "int16" and op in ("EQUAL", "NOT_EQUAL"):
+        # LiteRT ignores the scales.
+        b = a.like(second)
     if m.chance():
         inputs = [m.feed(a, lambda: m.integers(0, 2, first)), m.operand(b, lambda: m.integers(0, 2, second))]
     else:
@@ -112,7 +115,7 @@ def comparison(m: Model, op: str, dtype: str) -> None:
     m.op(op, inputs, Tensor("bool", shape))
 
 
-@covers("PRELU", "float32 int8 int16_int8", litert="uint8 int16")
+@covers("PRELU", "float32 int8 int16_int8", litert="uint8")
 def prelu(m: Model, op: str, types: str) -> None:
     dtype, _, narrow = types.partition("_")
     x = m.input(dtype, m.shape())

@@ -1,15 +1,16 @@
-"""Types that neither oracle has. The oracle runs another model with the same meaning."""
+"""What neither oracle computes correctly. The oracle runs another model with the same meaning."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from ..draw import Quant
 from ..model import Model, Tensor
 from ..variants import VARIANTS, covers
 from .layers import depthwise
 
 
-@covers("DIV FLOOR_DIV POW SQUARED_DIFFERENCE ADD_N ABS SIGN", litert="int64")
+@covers("DIV FLOOR_DIV FLOOR_MOD POW SQUARED_DIFFERENCE ADD_N ABS SIGN", litert="int64")
 @covers("ARG_MAX ARG_MIN", litert="int16 int64")
 def as_int32(m: Model, op: str, dtype: str) -> None:
     VARIANTS[f"{op}.int32"].generate(m, op, dtype)
@@ -37,6 +38,34 @@ def as_rescale_and_clamp(m: Model, op: str, dtype: str) -> None:
         rescaled = m.op("QUANTIZE", [x], output.like())
         raised = m.op("MAXIMUM", [rescaled, bound(-1 if op == "RELU_N1_TO_1" else 0)], output.like())
         m.op("MINIMUM", [raised, bound(1)], output)
+
+    m.workarounds.append(convert)
+
+
+@covers("PRELU", "int16")
+def as_int8_slopes(m: Model, op: str, dtype: str) -> None:
+    x = m.input(dtype, m.shape())
+    narrow = m.fix(Tensor("int8", m.broadcasting(x.shape), Quant(m.log_uniform(0.002, 0.02))))
+    slopes = m.fix(Tensor(dtype, narrow.shape, narrow.quant), lambda: narrow.data)
+    node = m.node(op, [x, slopes], [m.tensor(dtype, x.shape, x.reach)])
+    m.workarounds.append(lambda: setattr(node, "inputs", [x, narrow]))
+
+
+@covers("LOCAL_RESPONSE_NORMALIZATION", litert="float32")
+def as_banded_product(m: Model, op: str, dtype: str) -> None:
+    """LiteRT's reference kernel, unlike its optimized one, leaves out the window's last channel."""
+    x, radius = m.input(dtype, m.image()), m.between(0, 5)
+    bias, alpha, beta = m.log_uniform(0.5, 2), m.log_uniform(1e-4, 1), m.pick(0.5, 0.75, 1.0)
+    output = m.op(op, [x], x.like(), radius=radius, bias=bias, alpha=alpha, beta=beta)
+
+    def convert() -> None:
+        m.graph.nodes.clear()
+        channels = np.arange(x.shape[3])
+        band = m.constant(alpha * (abs(channels - channels[:, None]) <= radius), dtype)
+        inputs = [m.op("SQUARE", [x], x.like()), band, m.constant([bias] * len(channels), dtype)]
+        sums = m.op("FULLY_CONNECTED", inputs, x.like(), keepNumDims=True)
+        factors = m.op("POW", [sums, m.constant(-beta, dtype)], x.like())
+        m.op("MUL", [x, factors], output, fusedActivationFunction=0)
 
     m.workarounds.append(convert)
 

@@ -123,13 +123,6 @@ def stored_weights(m: Model, op: str, types: str) -> None:
     m.op(op, [m.fix(x) if dtype == "int4" else m.operand(x)], Tensor("float32", shape))
 
 
-@covers("LOCAL_RESPONSE_NORMALIZATION", litert="float32")
-def local_response(m: Model, op: str, dtype: str) -> None:
-    x = m.input(dtype, m.image())
-    options = {"bias": m.log_uniform(0.5, 2), "alpha": m.log_uniform(1e-4, 1), "beta": m.pick(0.5, 0.75, 1.0)}
-    m.op(op, [x], x.like(), radius=m.between(0, 5), **options)
-
-
 @covers("COMPLEX_ABS REAL IMAG", litert="complex64")
 def complex_part(m: Model, op: str, dtype: str) -> None:
     x = m.input(dtype, m.shape())
