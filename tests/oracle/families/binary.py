@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..draw import Array, Shape, limits
+from ..draw import Array, Quant, Shape, limits
 from ..model import Model, Tensor
 from ..variants import covers
 
@@ -106,7 +106,8 @@ def comparison(m: Model, op: str, dtype: str) -> None:
     a = m.tensor(dtype, first, m.log_uniform(0.1, 4))
     b = m.pick(a.like(second), m.tensor(dtype, second, min(a.reach, 4)))
     if dtype == "int16" and op in ("EQUAL", "NOT_EQUAL"):
-        # LiteRT ignores the scales.
+        # LiteRT rounds real values to 1/256 before it compares them, so it is right only for coarser scales.
+        a.quant = Quant(m.log_uniform(1 / 128, 0.9))
         b = a.like(second)
     if m.chance():
         inputs = [m.feed(a, lambda: m.integers(0, 2, first)), m.operand(b, lambda: m.integers(0, 2, second))]
