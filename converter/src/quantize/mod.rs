@@ -6,8 +6,6 @@ mod range;
 mod rewrite;
 pub(crate) mod roles;
 mod scales;
-#[cfg(test)]
-mod tests;
 pub(crate) mod weights;
 mod windows;
 

@@ -1,0 +1,158 @@
+//! The commands as a user meets them: exit codes, messages and the files left behind.
+
+use std::fs;
+use std::io::{Cursor, Read};
+use std::process::Command;
+
+use flatling_converter::data::{Array, Dataset, to_npz};
+use flatling_converter::export::export;
+use flatling_converter::graph::{Function, Graph, Shape, TensorType, Value};
+use zip::ZipArchive;
+
+/// A folder with `model.tflite`, from `image` of `[1, 4]` to `scores`, and five samples in `data.npz`.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let mut graph = Graph::default();
+        let x = graph.add_input("image", Value::new(TensorType::Float32, Shape::new([1, 4]).unwrap()));
+        let weights = graph.constant(&[2, 4], vec![1f32, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 2.0]).unwrap();
+        let y = graph.dense(x, weights, None).and_then(|y| graph.activate(y, Function::Relu)).unwrap();
+        graph.add_output("scores", y);
+        let folder = Self(tempfile::tempdir().unwrap());
+        folder.write("model.tflite", &export(&graph.into()).unwrap());
+        folder.write_samples("data.npz", [5, 4]);
+        folder
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) {
+        fs::write(self.0.path().join(name), bytes).unwrap();
+    }
+
+    fn write_samples(&self, name: &str, shape: [usize; 2]) {
+        let bytes = (0..(shape[0] * shape[1]) as u8).collect();
+        let array = Array { name: "image".into(), dtype: TensorType::Uint8, shape: shape.into(), bytes };
+        self.write(name, &to_npz(&[array]).unwrap());
+    }
+
+    fn contents(&self) -> Vec<(String, Vec<u8>)> {
+        let read =
+            |entry: fs::DirEntry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap());
+        let mut files: Vec<_> = fs::read_dir(self.0.path()).unwrap().flatten().map(read).collect();
+        files.sort();
+        files
+    }
+
+    /// The exit code, and the standard output and error.
+    fn run(&self, line: &str) -> (Option<i32>, [String; 2]) {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_flatling"));
+        let output = command.args(line.split(' ')).current_dir(self.0.path()).output().unwrap();
+        (output.status.code(), [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap()))
+    }
+
+    #[track_caller]
+    fn succeeds(&self, line: &str) -> String {
+        let (code, [result, errors]) = self.run(line);
+        assert_eq!((code, &errors[..]), (Some(0), ""));
+        result
+    }
+
+    /// Checks that a command fails with a message that has all `parts`, and changes no file.
+    #[track_caller]
+    fn fails(&self, line: &str, expected_code: i32, parts: &[&str]) {
+        let before = self.contents();
+        let (code, [result, errors]) = self.run(line);
+        assert_eq!((code, &result[..]), (Some(expected_code), ""), "{errors}");
+        assert!(parts.iter().all(|part| errors.contains(part)), "{errors}");
+        assert_eq!(self.contents(), before);
+    }
+}
+
+#[test]
+fn a_model_is_quantized_inspected_run_and_timed() {
+    let folder = Folder::new();
+    let summary =
+        folder.succeeds("convert model.tflite -o int8.tflite --quantize int8 --calibration data.npz");
+    for part in ["1 x activation fused", "arena on m4", "runs on flatling, LiteRT and TFLM"] {
+        assert!(summary.contains(part), "{summary}");
+    }
+    let json = |line| serde_json::from_str::<serde_json::Value>(&folder.succeeds(line)).unwrap();
+    let report = json("inspect int8.tflite --json");
+    assert_eq!((&report["inputs"][0]["dtype"], &report["macs"]), (&"INT8".into(), &8.into()));
+    assert!(json("bench int8.tflite --input data.npz --json")["median_us"].is_f64());
+
+    folder.succeeds("run int8.tflite --input data.npz --output out.npz");
+    let [scores] = &Dataset::open(&folder.0.path().join("out.npz")).unwrap().arrays[..] else { panic!() };
+    assert_eq!((&scores.name[..], &scores.shape[..]), ("scores", &[5, 2][..]));
+    let last = f32::from_le_bytes(*scores.bytes.last_chunk().unwrap());
+    assert!((last - 38.0).abs() < 0.2, "{last}");
+}
+
+#[test]
+fn a_missing_file_is_named() {
+    let folder = Folder::new();
+    folder.fails("convert absent.keras -o out.tflite", 1, &["cannot read absent.keras"]);
+    folder.fails(
+        "convert model.tflite -o out.tflite --quantize int8 --calibration absent.npy",
+        1,
+        &["absent.npy"],
+    );
+    folder.fails("convert model.tflite -o absent/out.tflite", 1, &["cannot write absent/out.tflite"]);
+    folder.fails("inspect absent.tflite", 1, &["cannot read absent.tflite"]);
+}
+
+#[test]
+fn a_file_of_another_kind_is_named() {
+    let folder = Folder::new();
+    folder.write("notes.txt", b"no model here");
+    folder.fails("convert notes.txt -o out.tflite", 1, &["notes.txt", "Keras", "ONNX", "TFLite"]);
+    folder.fails("run notes.txt --input data.npz -o out.npz", 1, &["notes.txt"]);
+}
+
+#[test]
+fn unknown_layers_are_all_named_with_the_way_out() {
+    let folder = Folder::new();
+    let fixtures = include_bytes!("../../tests/fixtures/keras/keras3.zip");
+    let mut model = Vec::new();
+    ZipArchive::new(Cursor::new(fixtures))
+        .unwrap()
+        .by_name("unsupported.keras")
+        .unwrap()
+        .read_to_end(&mut model)
+        .unwrap();
+    folder.write("unsupported.keras", &model);
+    folder.fails(
+        "convert unsupported.keras -o out.tflite",
+        1,
+        &["'bad_lambda' (Lambda)", "'bad_custom'", "ONNX"],
+    );
+}
+
+#[test]
+fn calibration_data_of_the_wrong_shape_leaves_the_old_output() {
+    let folder = Folder::new();
+    folder.write_samples("wrong.npz", [5, 3]);
+    folder.write("out.tflite", b"older");
+    let line = "convert model.tflite -o out.tflite --quantize int8 --calibration wrong.npz";
+    folder.fails(line, 1, &["wrong.npz", "[5, 3]", "'image'", "save N samples as [N, 4]"]);
+}
+
+#[test]
+fn names_that_the_model_lacks_list_those_that_it_has() {
+    let folder = Folder::new();
+    folder.fails("convert model.tflite -o out.tflite --outputs logits", 1, &["'logits'", "scores"]);
+    folder.fails("convert model.tflite -o out.tflite --input-shape x=1,4", 1, &["'x'", "image"]);
+}
+
+#[test]
+fn a_source_is_never_overwritten() {
+    Folder::new().fails("convert model.tflite -o ./model.tflite", 1, &["choose another output"]);
+}
+
+#[test]
+fn bad_usage_exits_with_2() {
+    let folder = Folder::new();
+    folder.fails("convert model.tflite -o out.tflite --quantize int8", 2, &["--calibration"]);
+    folder.fails("convert model.tflite -o out.tflite --input-shape image=1,x", 2, &["'x' is not a size"]);
+    folder.fails("convert model.tflite", 2, &["--output"]);
+}

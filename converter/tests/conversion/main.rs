@@ -1,0 +1,10 @@
+//! Graphs built by hand, taken through the passes, the quantizer and the exporter, and then run.
+
+mod arrays;
+mod export;
+mod fusions;
+mod quantizer;
+mod random_graphs;
+mod recurrent;
+mod support;
+mod tflite_source;

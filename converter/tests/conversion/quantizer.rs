@@ -1,0 +1,111 @@
+//! Degenerate ranges, and operators that need more than a scale.
+
+use flatling_converter::graph::{Border, Function, Graph, Operator, Pooling, TensorType, ValueId};
+use flatling_converter::quantize::Quantization;
+use flatling_converter::{Options, Result, convert_model};
+
+use crate::support::*;
+
+/// The int8 file, once it is seen to be close to the float graph.
+#[track_caller]
+fn check(
+    dims: &[usize],
+    least_db: f64,
+    build: impl FnOnce(&mut Graph, ValueId) -> Result<ValueId>,
+) -> Vec<u8> {
+    let graph = graph(dims, build);
+    let (data, float) = (samples(&graph), unoptimized(&graph));
+    let file = convert(graph, &int8(data.clone()));
+    assert_close(&run(&float, &data), &run(&file, &data), least_db);
+    file
+}
+
+fn dense(graph: &mut Graph, x: ValueId, sizes: [f32; 3], bias: [f32; 3]) -> Result<ValueId> {
+    let mut dice = Dice(1);
+    let weights = graph.constant(&[3, 8], sizes.iter().flat_map(|&size| dice.reals(8, size)).collect())?;
+    let bias = graph.vector(bias.to_vec())?;
+    graph.dense(x, weights, Some(bias))
+}
+
+#[test]
+fn dead_channels_keep_their_bias() {
+    check(&[1, 8], 35.0, |graph, x| dense(graph, x, [1.0, 0.0, 1e-30], [0.0, 4.0, -5.0]));
+}
+
+#[test]
+fn a_huge_bias_does_not_overflow() {
+    check(&[1, 8], 40.0, |graph, x| dense(graph, x, [1.0, 1e-6, 1e-3], [1e7, 3e6, -8e6]));
+}
+
+#[test]
+fn a_tensor_that_is_always_zero_does_no_harm() {
+    check(&[1, 8], 40.0, |graph, x| {
+        let size = graph.add(Operator::Abs, &[x])?;
+        let negative = graph.scale_shift(size, -1.0, 0.0)?;
+        let zeros = graph.activate(negative, Function::Relu)?;
+        dense(graph, zeros, [1.0; 3], [0.5, 1.0, -2.0])
+    });
+}
+
+#[test]
+fn the_padding_of_a_maximum_does_not_widen_the_range() {
+    check(&[1, 6, 6, 2], 40.0, |graph, x| {
+        graph.pool(x, Pooling::Max, &[3, 3], &sliding(2, 2, Border::Explicit(vec![[1, 1]; 2])), false)
+    });
+}
+
+#[test]
+fn a_mask_does_not_widen_the_range_of_logits() {
+    check(&[1, 4, 4], 25.0, |graph, x| {
+        let mask = graph
+            .constant(&[4, 4], (0..16).map(|at| if at % 4 > at / 4 { -1e9f32 } else { 0.0 }).collect())?;
+        let masked = graph.plus(x, mask)?;
+        graph.softmax(masked, 2)
+    });
+}
+
+#[test]
+fn a_fixed_scale_is_converted_where_it_cannot_hold_its_neighbour() {
+    let file = check(&[1, 8], 40.0, |graph, x| {
+        let tanh = graph.activate(x, Function::Tanh)?;
+        graph.concat(&[tanh, x], 1)
+    });
+    assert_eq!(operators(&file), ["TANH", "QUANTIZE", "CONCATENATION"]);
+}
+
+#[test]
+fn a_function_without_a_kernel_is_one_table() {
+    for function in [Function::Softplus, Function::Mish, Function::Softsign, Function::Exp] {
+        let file = check(&[1, 50], 38.0, |graph, x| graph.activate(x, function));
+        assert_eq!(operators(&file), ["CAST", "ADD", "GATHER"], "{function:?}");
+    }
+}
+
+#[test]
+fn an_operator_without_an_integer_form_stays_in_float_and_is_reported() {
+    let graph = graph(&[1, 8], |graph, x| {
+        let axis = graph.scalar(1i32);
+        graph.add(Operator::Cumsum(Default::default()), &[x, axis])
+    });
+    let converted = convert_model(graph.clone().into(), &int8(samples(&graph)), &mut ()).unwrap();
+    assert_eq!(operators(&converted.bytes), ["DEQUANTIZE", "CUMSUM", "QUANTIZE"]);
+    assert!(converted.rewrites.keys().any(|name| name.contains("left in float")));
+}
+
+#[test]
+fn inputs_and_outputs_can_stay_float() {
+    let graph = graph(&[1, 8], |graph, x| dense(graph, x, [1.0; 3], [0.0; 3]));
+    let quantization = Some(Quantization { calibration: samples(&graph), float_io: true });
+    let file = convert(graph, &Options { quantization, ..Options::default() });
+    assert_eq!(operators(&file), ["QUANTIZE", "FULLY_CONNECTED", "DEQUANTIZE"]);
+    assert_eq!(report(&file).inputs[0].dtype, TensorType::Float32.name());
+}
+
+#[test]
+fn a_sample_that_is_not_finite_is_named() {
+    let graph = graph(&[1, 8], |graph, x| dense(graph, x, [1.0; 3], [0.0; 3]));
+    let mut data = samples(&graph);
+    data.arrays[0].bytes[5 * 8 * 4..][..4].copy_from_slice(&f32::NAN.to_le_bytes());
+    let error = convert_model(graph.into(), &int8(data), &mut ()).unwrap_err();
+    assert_eq!(error.to_string(), "calibration sample 5 makes 'x' NaN or infinite");
+}
