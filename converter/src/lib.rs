@@ -70,6 +70,10 @@ pub fn convert_model(
         return Err(Error::Unsupported(tflm_obstacles.into_iter().map(advise).collect()));
     }
     let bytes = export::export(&model)?;
+    // The weights are in the file now, and its plan may need as much memory again.
+    for graph in &mut model.graphs {
+        graph.value_ids().for_each(|id| graph[id].data = None);
+    }
     // Whatever is written loads.
     plan_for_host(&bytes).map_err(|error| error.named_by(&model))?;
     Ok(Converted { bytes, rewrites, tflm_obstacles })

@@ -70,8 +70,7 @@ fn entered_at(model: &Model, entry: usize) -> Result<Model> {
 impl Measured {
     fn of_constants(graph: &Graph) -> Result<Self> {
         let range = |id: ValueId| {
-            let not_finite =
-                || Error::Source(format!("the constant '{}' holds NaN or infinity", graph[id].name));
+            let not_finite = || Error::Source(format!("the constant '{}' holds NaN", graph[id].name));
             Range::of(graph[id].elements().unwrap_or_default()).ok_or_else(not_finite)
         };
         Ok(Self {

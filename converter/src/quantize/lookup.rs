@@ -12,9 +12,23 @@ use crate::passes::layer::has_activation;
 use crate::passes::{Rewritten, Rule, TIDYING, or_decline, rule};
 use crate::{Error, Result};
 
-/// Makes a division a product with a reciprocal, which a table can give.
-pub(super) const SPLIT_DIVISION: Rule = rule(TIDYING, split_division);
+/// Rewrites what has no int8 kernel into what has one, or a table.
+pub(super) const PREPARATIONS: &[Rule] = &[rule(TIDYING, split_division), rule(TIDYING, select_for_cast)];
 
+/// A cast of booleans picks one of two numbers.
+fn select_for_cast(graph: &mut Graph, node: &Node) -> Rewritten {
+    let is_cast = matches!(node.builtin(), Some(Operator::Cast(_)));
+    if !is_cast
+        || [node.input(0), node.outputs[0]].map(|id| graph[id].dtype)
+            != [TensorType::Bool, TensorType::Float32]
+    {
+        return Ok(None);
+    }
+    let inputs = [node.input(0), graph.scalar(1f32), graph.scalar(0f32)];
+    graph.add(Operator::SelectV2, &inputs).map(Some)
+}
+
+/// A division is a product with a reciprocal.
 fn split_division(graph: &mut Graph, node: &Node) -> Rewritten {
     let operator = or_decline!(node.builtin().filter(|operator| matches!(operator, Operator::Div(_))));
     let dividend = &graph[node.input(0)];

@@ -13,7 +13,7 @@ use flatling_runtime::Affine;
 use roles::Role;
 
 use crate::data::Dataset;
-use crate::graph::{Model, TensorType, Value};
+use crate::graph::{Graph, Model, TensorType, Value, into_bytes};
 use crate::passes::{self, Counts};
 use crate::{Error, Progress, Result, Target};
 
@@ -63,7 +63,8 @@ pub fn quantize(
         return Err(Error::Source("only a model with one signature can be quantized".into()));
     }
     for graph in &mut model.graphs {
-        passes::apply(graph, [lookup::SPLIT_DIVISION].iter(), counts)?;
+        bound_constants(graph);
+        passes::apply(graph, lookup::PREPARATIONS.iter(), counts)?;
     }
     let roles: Vec<_> = model.graphs.iter().map(|graph| roles::of_nodes(graph, target)).collect();
     let mut measurements = calibrate::measure(model, &quantization.calibration, progress)?;
@@ -80,4 +81,16 @@ pub fn quantize(
         counts.insert("operator left in float, having no int8 form", left);
     }
     Ok(())
+}
+
+/// Makes the infinities of masks and clips finite, with room to add a few of them.
+fn bound_constants(graph: &mut Graph) {
+    const LARGEST: f32 = 1e30;
+    for id in graph.value_ids() {
+        let values = graph[id].elements::<f32>().unwrap_or_default();
+        if values.iter().any(|value| value.abs() > LARGEST) {
+            graph[id].data =
+                Some(into_bytes(values.iter().map(|value| value.clamp(-LARGEST, LARGEST)).collect()));
+        }
+    }
 }

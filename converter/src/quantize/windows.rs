@@ -59,6 +59,12 @@ fn window(graph: &Graph, node: &Node, role: &Role, position: usize, measured: &M
             let other = measured.ranges[node.input(1 - position).index()];
             Range { min: results.min - other.max, max: results.max - other.min }
         }
+        // A mask's factor need only be large enough to saturate. A larger one would overflow the kernel.
+        (_, Code::Mul) if graph[node.input(position)].data.is_some() => {
+            let other = measured.ranges[node.input(1 - position).index()];
+            let bound = 2.0 * (results.max - results.min) / other.spanning().scale;
+            Range { min: -bound, max: bound }
+        }
         (_, Code::AveragePool2d | Code::ResizeBilinear | Code::TopkV2) => Range::ALL,
         // The samples need not have picked every row, and a variable is read again later.
         (_, Code::Gather | Code::GatherNd) => Range::ALL,

@@ -57,8 +57,22 @@ fn the_padding_of_a_maximum_does_not_widen_the_range() {
 #[test]
 fn a_mask_does_not_widen_the_range_of_logits() {
     check(&[1, 4, 4], 25.0, |graph, x| {
-        let mask = graph
-            .constant(&[4, 4], (0..16).map(|at| if at % 4 > at / 4 { -1e9f32 } else { 0.0 }).collect())?;
+        let mask = graph.constant(
+            &[4, 4],
+            (0..16).map(|at| if at % 4 > at / 4 { f32::NEG_INFINITY } else { 0.0 }).collect(),
+        )?;
+        let masked = graph.plus(x, mask)?;
+        graph.softmax(masked, 2)
+    });
+}
+
+#[test]
+fn a_computed_mask_does_not_overflow() {
+    check(&[1, 4, 8], 25.0, |graph, x| {
+        let odd = graph.vector((0..8).map(|key| (key % 2 * 1000 - 500) as f32).collect())?;
+        let is_hidden = graph.add(Operator::Greater, &[x, odd])?;
+        let mask = graph.cast(is_hidden, TensorType::Float32)?;
+        let mask = graph.scale_shift(mask, -1e9, 0.0)?;
         let masked = graph.plus(x, mask)?;
         graph.softmax(masked, 2)
     });
