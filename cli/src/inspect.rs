@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
 use comfy_table::{CellAlignment, Table, presets};
 use flatling_converter::read_file;
 use flatling_converter::report::{OperatorReport, Report, TensorReport};
-use flatling_runtime::Backend;
+use flatling_runtime::{Backend, Config, Plan, kernels};
 use indicatif::HumanCount;
 
 /// Show a model's operators, their cost, and the exact memory that it needs
@@ -17,6 +17,12 @@ pub struct Arguments {
     /// The processor that the memory is for
     #[arg(long, default_value = "m4")]
     core: Core,
+    /// Fail unless the model loads with only these kernels, as a firmware that has them would
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    kernels: Vec<String>,
+    /// Fail unless the model loads in an arena of this size
+    #[arg(long, value_name = "BYTES")]
+    arena: Option<usize>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -39,8 +45,10 @@ pub enum Core {
 impl Core {
     pub fn backend(self) -> Backend {
         match self {
-            Self::M0 | Self::Rv32 => Backend::Portable,
-            Self::M4 | Self::M55 => Backend::ArmDsp,
+            Self::M0 => Backend::Thumb,
+            Self::M4 => Backend::ArmDsp,
+            Self::M55 => Backend::Helium,
+            Self::Rv32 => Backend::Riscv,
             Self::Host => Backend::native(),
         }
     }
@@ -50,17 +58,48 @@ pub fn main(arguments: &Arguments) -> Result<String> {
     let bytes = read_file(&arguments.model)?;
     let report = Report::new(&bytes, arguments.core.backend())
         .with_context(|| arguments.model.display().to_string())?;
+    let verdict =
+        check_fit(&bytes, &report, arguments).with_context(|| arguments.model.display().to_string())?;
     if arguments.json {
         return Ok(serde_json::to_string_pretty(&report)?);
     }
     let ports = [("input ", &report.inputs), ("output", &report.outputs)];
     let ports = ports.iter().flat_map(|(kind, tensors)| tensors.iter().map(move |tensor| port(kind, tensor)));
     Ok(format!(
-        "{}\n{}\n\n{}",
+        "{}\n{}\n\n{}{verdict}",
         ports.collect::<String>(),
         table(&report.operators),
         totals(&report, arguments.core)
     ))
+}
+
+/// A last line that says that the model loads in the firmware described, if one is.
+fn check_fit(model: &[u8], report: &Report, arguments: &Arguments) -> Result<String> {
+    let Arguments { kernels: names, arena, core, .. } = arguments;
+    if names.is_empty() && arena.is_none() {
+        return Ok(String::new());
+    }
+    let needed = || {
+        report
+            .memory
+            .as_ref()
+            .map_or(String::new(), |memory| format!("; it uses {}", memory.kernels.join(",")))
+    };
+    let find = |name: &String| {
+        let kernel = kernels::ALL.iter().find(|kernel| kernel.name().eq_ignore_ascii_case(name.trim()));
+        kernel.copied().with_context(|| format!("there is no kernel '{name}'{}", needed()))
+    };
+    let chosen = if names.is_empty() {
+        kernels::ALL.to_vec()
+    } else {
+        names.iter().map(find).collect::<Result<_>>()?
+    };
+    let plan = Plan::new(model, Config { backend: core.backend(), ..Config::new(&chosen) });
+    let size = plan.map_err(|error| anyhow!("{error}{}", needed()))?.sizes().loaded_arena();
+    if let Some(arena) = arena {
+        ensure!(size <= *arena, "it needs an arena of {size} bytes, which is more than {arena}");
+    }
+    Ok(format!("\nit loads in that firmware, in {} bytes", HumanCount(size as u64)))
 }
 
 fn port(kind: &str, tensor: &TensorReport) -> String {

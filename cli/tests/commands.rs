@@ -89,6 +89,22 @@ fn a_model_is_quantized_inspected_run_and_timed() {
 }
 
 #[test]
+fn a_model_is_checked_against_a_firmware() {
+    let folder = Folder::new();
+    let report: serde_json::Value =
+        serde_json::from_str(&folder.succeeds("inspect model.tflite --json")).unwrap();
+    let names = report["memory"]["kernels"].as_array().unwrap().iter().map(|name| name.as_str().unwrap());
+    let (kernels, arena) = (Vec::from_iter(names), report["memory"]["loaded_arena"].as_u64().unwrap());
+    let line = |kernels: &[&str], arena| {
+        format!("inspect model.tflite --kernels {} --arena {arena}", kernels.join(","))
+    };
+    assert!(folder.succeeds(&line(&kernels, arena)).contains("it loads"));
+    folder.fails(&line(&kernels, arena - 1), 1, &[&format!("needs an arena of {arena} bytes")]);
+    folder.fails(&line(&kernels[1..], arena), 1, &["FULLY_CONNECTED", kernels[0]]);
+    folder.fails(&line(&["CONV_9D"], arena), 1, &["no kernel 'CONV_9D'"]);
+}
+
+#[test]
 fn a_missing_file_is_named() {
     let folder = Folder::new();
     folder.fails("convert absent.keras -o out.tflite", 1, &["cannot read absent.keras"]);

@@ -25,7 +25,7 @@ pub struct Options {
 
 impl Options {
     /// A longer sequence becomes a loop, unless `unroll` or `target` says otherwise.
-    pub const LONGEST_UNROLLED: usize = 128;
+    pub const LONGEST_UNROLLED: usize = 64;
 
     pub(crate) fn longest_unrolled(&self) -> usize {
         self.unroll.unwrap_or(Self::LONGEST_UNROLLED)
