@@ -30,6 +30,7 @@ kernels! {
         MIRROR_PAD: (ANY) -> ANY = mirror::lower, [Pick<mirror::Mirror>];
     }
     Concatenation {
+        CONCATENATION_SPLICE: (ANY) -> ANY = splice::lower, [splice::Splice];
         CONCATENATION: (ANY) -> ANY = concat::lower, [Contiguous, concat::Join];
     }
     Pack {
@@ -46,6 +47,7 @@ kernels! {
     }
     Slice {
         SLICE: (ANY) -> ANY = slice::lower_fixed::<slice::Sizes>, [Contiguous, copy::Gather];
+        SLICE_SPLICE: (ANY) -> ANY = splice::defer, [];
         SLICE_MOVING: (ANY) -> ANY = slice::lower_moving::<slice::Sizes>, [slice::Moving<slice::Sizes>];
     }
     StridedSlice {

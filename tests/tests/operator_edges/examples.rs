@@ -83,6 +83,24 @@ fn a_slice_moves_at_run_time_but_keeps_its_size() {
 }
 
 #[test]
+fn two_slices_of_changing_size_set_an_item_of_a_list() {
+    let file = Model::build(|model| {
+        let (list, index) = (model.constant(&[10, 11, 12, 13]), model.input(Int32, &[1]));
+        let [zero, one, rest, item] = [0, 1, -1, 99].map(|value| model.constant(&[value]));
+        let head = model.result(Slice, &[list, zero, index], Int32, &[1]);
+        let next = model.apply(Add, &[index, one]);
+        let tail = model.result(Slice, &[list, next, rest], Int32, &[1]);
+        (model.at(head).shape_signature, model.at(tail).shape_signature) = (vec![-1], vec![-1]);
+        vec![model.result(Concatenation, &[head, item, tail], Int32, &[4])]
+    });
+    assert_eq!(outcome(&file, &[0]), Ok(vec![99, 11, 12, 13]));
+    assert_eq!(outcome(&file, &[2]), Ok(vec![10, 11, 99, 13]));
+    assert_eq!(outcome(&file, &[3]), Ok(vec![10, 11, 12, 99]));
+    assert_fails(&file, &[4], "out of bounds");
+    assert_fails(&file, &[-1], "length changes");
+}
+
+#[test]
 fn indices_and_lengths_are_checked_at_each_invocation() {
     let file = |code, dtype, shape: &[i32]| {
         Model::build(|model| {
@@ -187,6 +205,7 @@ fn bad_operands_are_refused_at_load() {
     for (error, reason) in [
         (refused(StridedSlice, &[&[0], &[2], &[0]]), "a stride is zero"),
         (refused(Slice, &[&[1, 0], &[i32::MAX, 2]]), "out of bounds"),
+        (refused(Concatenation, &[&[1], &[2]]), "differ in type"),
         (refused(ReverseV2, &[&[2]]), "an axis is out of range"),
         (refused(ReverseSequence, &[&[1, 1]]), "also the batch axis"),
         (refused(Tile, &[&[i32::MAX, i32::MAX]]), "2^30 elements"),

@@ -1,5 +1,6 @@
 //! CONCATENATION and PACK.
 
+use crate::kernel::Types;
 use crate::ops::activation::saturate;
 use crate::ops::operand::Chain;
 use crate::ops::prelude::*;
@@ -7,6 +8,14 @@ use crate::ops::{copy, unary};
 
 pub fn shape(options: &ConcatenationOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     refuse(options.activation != Activation::None, "an activation fused into a concatenation")?;
+    match inputs.declared_output(0) {
+        // This may be a splice, whose inputs have no fixed shapes. If not, `lower` checks them.
+        Ok(shape) if inputs.count() == 3 && options.axis == 0 => outputs(inputs.input(0)?.dtype, shape),
+        _ => fixed_shape(options, inputs, outputs),
+    }
+}
+
+fn fixed_shape(options: &ConcatenationOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     let first = inputs.input(0)?;
     let (axis, mut len) = (first.shape.axis(options.axis.into())?, 0usize);
     for index in 0..inputs.count() {
@@ -26,6 +35,7 @@ pub fn pack_shape(options: &PackOptions, inputs: &dyn Inputs, outputs: Outputs) 
 }
 
 pub fn lower(options: &ConcatenationOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+    node.check_outputs(Types::ANY, &|outputs| fixed_shape(options, node, outputs))?;
     let shape = node.input(0)?.shape;
     join(shape.outer(shape.axis(options.axis.into())?), node, plan)
 }

@@ -9,6 +9,7 @@ pub mod pick;
 pub mod repeat;
 pub mod reverse;
 pub mod slice;
+pub mod splice;
 pub mod split;
 pub mod update;
 

@@ -1,5 +1,6 @@
 //! SLICE and STRIDED_SLICE. The position may be computed at run time, but the size is fixed.
 
+use crate::arena::Reader;
 use crate::ops::copy;
 use crate::ops::operand::IntegerOperand;
 use crate::ops::prelude::*;
@@ -8,9 +9,9 @@ use crate::ops::walk::Walk;
 /// The part of the input that a slice takes.
 #[derive(Default)]
 pub struct Region {
-    start: usize,
-    walk: Walk,
-    shape: Shape,
+    pub start: usize,
+    pub walk: Walk,
+    pub shape: Shape,
 }
 
 impl Region {
@@ -179,27 +180,44 @@ pub fn lower_fixed<N: Notation>(options: &N::Options, node: &Node, plan: &mut Pl
 }
 
 plan_data! {
-    pub struct MovingParams {
+    /// A region that is found anew at each invocation.
+    pub struct Bounds {
         notation: Span,
         operands: [IntegerOperand; 3],
         dims: [u32; MAX_RANK],
         rank: u32,
+    }
+
+    pub struct MovingParams {
+        bounds: Bounds,
         elements: u32,
         element_bytes: u32,
     }
 }
 
+impl Bounds {
+    /// Refers to the operands of `node`, for the next step.
+    pub fn new<N: Notation>(options: &N::Options, node: &Node, plan: &mut PlanBuilder) -> Result<Self> {
+        let (shape, mut operands) = (node.input(0)?.shape, [IntegerOperand::default(); 3]);
+        for (operand, index) in operands.iter_mut().zip(1..=N::OPERANDS) {
+            *operand = IntegerOperand::new(&node.input(index)?, plan)?;
+        }
+        let notation = plan.list(N::new(options).as_bytes())?;
+        Ok(Self { notation, operands, dims: shape.stored(), rank: shape.len() as u32 })
+    }
+
+    pub fn region<N: Notation>(&self, reader: Reader) -> Result<Region> {
+        let shape = Shape::new(self.dims.iter().take(self.rank as usize).map(|&dim| dim as usize))?;
+        let [begins, ends, strides] = self.operands.map(|operand| operand.open(reader));
+        let notation = N::read_from_bytes(reader.get(self.notation)?).unwrap_or_else(|_| N::new_zeroed());
+        notation.region(&shape, [begins?, ends?, strides?])
+    }
+}
+
 pub fn lower_moving<N: Notation>(options: &N::Options, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
     let (input, output) = (node.input(0)?, node.output(0)?);
-    let mut operands = [IntegerOperand::default(); 3];
-    for (operand, index) in operands.iter_mut().zip(1..=N::OPERANDS) {
-        *operand = IntegerOperand::new(&node.input(index)?, plan)?;
-    }
     let params = MovingParams {
-        notation: plan.list(N::new(options).as_bytes())?,
-        operands,
-        dims: input.shape.stored(),
-        rank: input.shape.len() as u32,
+        bounds: Bounds::new::<N>(options, node, plan)?,
         elements: output.elements() as u32,
         element_bytes: output.element_bytes()? as u32,
     };
@@ -207,7 +225,6 @@ pub fn lower_moving<N: Notation>(options: &N::Options, node: &Node, plan: &mut P
     plan.emit::<Moving<N>>(params, spec)
 }
 
-/// Finds the region anew at each invocation.
 pub struct Moving<N>(PhantomData<N>);
 
 impl<N: Notation> Routine for Moving<N> {
@@ -215,12 +232,8 @@ impl<N: Notation> Routine for Moving<N> {
 
     fn run(params: &MovingParams, piece: &mut Piece) -> Result<()> {
         let rows = piece.rows.clone();
-        let shape = Shape::new(params.dims.iter().take(params.rank as usize).map(|&dim| dim as usize))?;
         piece.open::<u8, u8>(|Operands { input, output, reader, .. }| {
-            let [begins, ends, strides] = params.operands.map(|operand| operand.open(reader));
-            let notation =
-                N::read_from_bytes(reader.get(params.notation)?).unwrap_or_else(|_| N::new_zeroed());
-            let Region { start, walk, shape } = notation.region(&shape, [begins?, ends?, strides?])?;
+            let Region { start, walk, shape } = params.bounds.region::<N>(reader)?;
             refuse(shape.elements() != params.elements as usize, "a slice whose size changes at run time")?;
             copy::gather_rows(input, start, walk.axes(), rows, params.element_bytes as usize, output);
             Ok(())
