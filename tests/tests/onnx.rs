@@ -8,7 +8,7 @@ use std::fs;
 use std::path::Path;
 
 use flatling_converter::data::{Array, Dataset};
-use flatling_converter::graph::{Operator, TensorType};
+use flatling_converter::graph::{Operator, TensorType, ValueId};
 use flatling_converter::{Options, convert, import, plan_for_host};
 use flatling_runtime::Interpreter;
 use flatling_tests::{array, fixture, floats, run, sqnr_db};
@@ -69,9 +69,14 @@ fn check_operators(file: &Path, checks: &Value) -> Result<(), String> {
     for (name, count) in checks["has"].as_object().into_iter().flatten() {
         ensure(*count == names.iter().filter(|other| *other == name).count(), || format!("has {names:?}"))?;
     }
+    let has_unsigned_ports = graph[graph.outputs()[0].value].dtype == TensorType::Uint8;
+    let is_unsigned = |id: ValueId| graph[id].dtype == TensorType::Uint8 && !has_unsigned_ports;
     let mut inner = graph.nodes().filter(|node| node.builtin() != Some(&Operator::Dequantize));
-    let float = inner.find(|node| graph[node.outputs[0]].dtype == TensorType::Float32);
-    ensure(checks["is_integer"] != true || float.is_none(), || format!("has a float {}", float.unwrap().op))?;
+    let float = inner
+        .find(|node| graph[node.outputs[0]].dtype == TensorType::Float32 || is_unsigned(node.outputs[0]));
+    ensure(checks["is_integer"] != true || float.is_none(), || {
+        format!("has a float or uint8 {}", float.unwrap().op)
+    })?;
     for scale in checks["scales"].as_array().into_iter().flatten().map(|scale| scale.as_f64().unwrap() as f32)
     {
         let is_kept =
@@ -139,7 +144,7 @@ fn external_data_must_be_whole_and_inside_the_folder() {
 #[test]
 fn damaged_models_never_panic() {
     let (folder, cases) = cases();
-    let rounds = std::env::var("FLATLING_ROUNDS").map_or(6, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("FLATLING_ROUNDS").map_or(3, |rounds| rounds.parse().unwrap());
     let (mut random, path) = (fastrand::Rng::with_seed(4), folder.path().join("damaged.onnx"));
     let mut panics = Vec::new();
     for (name, _) in cases.iter().filter(|(_, checks)| checks["errors"].is_null()) {

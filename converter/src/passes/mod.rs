@@ -85,6 +85,7 @@ pub fn optimize(graph: &mut Graph, counts: &mut Counts) -> Result<()> {
     common::share(graph, counts)?;
     apply(graph, SIMPLIFICATIONS.iter().chain(LAST_RESORTS), counts)?;
     if qdq::fuse(graph, counts)? {
+        common::share(graph, counts)?;
         apply(graph, SIMPLIFICATIONS.iter(), counts)?;
     }
     apply(graph, NECESSITIES.iter(), counts)

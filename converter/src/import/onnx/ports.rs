@@ -90,9 +90,7 @@ fn add_input(graph: &mut Graph, name: &str, declared: &Declared, options: &Optio
             )));
         }
     };
-    graph.scope = name.into();
-    let input = graph.add_input(name, Value::new(element.port_dtype()?, shape));
-    graph.cast(input, element.dtype())
+    Ok(graph.add_input(name, Value::new(element.port_dtype()?, shape)))
 }
 
 /// The size that the options give to the dimension `name` in some other input.
@@ -104,15 +102,15 @@ fn size_named(name: &str, declared: &Declared, options: &Options) -> Option<usiz
 }
 
 fn add_output(walker: &mut Walker, name: &str, declared: &Declared) -> Result<()> {
-    let mut value = match walker.resolve(name)? {
+    let value = match walker.resolve(name)? {
         Binding::Refused => return Ok(()),
         binding => walker.tensor(&binding)?,
     };
-    walker.graph.scope = name.into();
     if let Some(tensor) =
         declared.get(name).and_then(|value| value.tensor()).filter(|tensor| tensor.element != 0)
     {
-        value = walker.graph.cast(value, Element::of(tensor.element)?.port_dtype()?)?;
+        let dtype = Element::of(tensor.element)?.port_dtype()?;
+        require(walker.graph[value].dtype == dtype, "it is declared with another type than it has")?;
     }
     walker.graph.add_output(name, value);
     Ok(())

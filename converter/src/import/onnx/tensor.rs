@@ -61,10 +61,9 @@ impl Element {
         }
     }
 
-    /// The type of an input or an output.
+    /// The type of an input or an output, unless its users would be misled by it.
     pub fn port_dtype(self) -> Result<TensorType> {
         match self {
-            Self::Integer { bits: 64, signed: true } => Ok(TensorType::Int64),
             Self::Integer { bits: 4, .. } | Self::Integer { bits: 16.., signed: false } => {
                 Err(refusal("its integer type is not supported: make it int8, uint8, int16, int32 or int64"))
             }

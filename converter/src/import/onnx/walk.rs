@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::ptr;
 
 use flatling_runtime::Cause;
 
@@ -48,7 +49,8 @@ pub(super) struct Walker<'m> {
     folder: &'m Path,
     functions: HashMap<[&'m str; 3], &'m proto::Function>,
     frame: Frame<'m>,
-    loaded: HashMap<*const proto::Tensor, ValueId>,
+    /// The constants that were read, with `None` for those that were let go again.
+    loaded: HashMap<*const proto::Tensor, Option<ValueId>>,
     refusals: Refusals,
     depth: usize,
     steps: usize,
@@ -113,14 +115,17 @@ impl<'m> Walker<'m> {
         match *binding {
             Binding::Tensor(value) => Ok(value),
             Binding::Stored(stored) => {
-                if let Some(&value) = self.loaded.get(&(stored as *const _)) {
+                let known = self.loaded.get(&ptr::from_ref(stored)).copied();
+                if let Some(Some(value)) = known {
                     return Ok(value);
                 }
                 let value = tensor::load(stored, self.folder)?;
-                let size = value.data.as_ref().map_or(0, |data| data.len());
+                let size = value.data.as_ref().filter(|_| known.is_none()).map_or(0, |data| data.len());
                 self.allowance =
                     self.allowance.saturating_add(size.saturating_mul(COMPUTED_BYTES_PER_STORED_BYTE));
-                Ok(*self.loaded.entry(stored).or_insert(self.graph.add_value(value)))
+                let value = self.graph.add_value(value);
+                self.loaded.insert(stored, Some(value));
+                Ok(value)
             }
             Binding::Sequence(_) => {
                 Err(refusal("it has a sequence where only a tensor is supported: stack it"))
@@ -203,12 +208,30 @@ impl<'m> Walker<'m> {
             return Err(invalid(format!("opset {opset} is too old: export with opset 11 or later")));
         }
         self.graph.scope = name.into();
-        let operands = bindings.into_iter().map(|binding| self.operand(binding)).collect::<Result<_>>()?;
+        let first_new = self.graph.value_ids().len();
+        let operands =
+            bindings.iter().cloned().map(|binding| self.operand(binding)).collect::<Result<_>>()?;
         let node = Node::new(&source.operator, operands, attributes, opset, wanted);
         let results = operator.apply(self, &node)?;
         self.spend(0, &results)?;
         node.check_nothing_is_ignored(results.len())?;
+        self.release(&bindings, &results, first_new);
         Ok(Some(results))
+    }
+
+    /// Lets go of constants that a node read first and only made others of, such as weights in a new order.
+    fn release(&mut self, operands: &[Binding], results: &[Binding], first_new: usize) {
+        for operand in operands {
+            let &Binding::Stored(stored) = operand else { continue };
+            let Some(slot) = self.loaded.get_mut(&ptr::from_ref(stored)) else { continue };
+            let is_free = |value: &mut ValueId| {
+                let is_other = |result: &Binding| matches!(result, Binding::Tensor(other) if other != value);
+                value.index() >= first_new && self.graph.uses(*value) == 0 && results.iter().all(is_other)
+            };
+            if let Some(value) = slot.take_if(is_free) {
+                self.graph[value].data = None;
+            }
+        }
     }
 
     fn operand(&mut self, binding: Binding<'m>) -> Result<Operand<'m>> {

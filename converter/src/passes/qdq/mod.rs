@@ -28,6 +28,7 @@ pub(super) fn fuse(graph: &mut Graph, counts: &mut Counts) -> Result<bool> {
     let mut fused = 0;
     let changed = graph.sweep(|graph, node| match node.builtin() {
         Some(Operator::Quantize) => Ok(shortened(graph, node)?.map(|result| vec![result])),
+        Some(Operator::Dequantize) => Ok(signed(graph, node)?.map(|result| vec![result])),
         _ => in_integers(graph, node, &targets).inspect(|results| fused += usize::from(results.is_some())),
     })?;
     if fused > 0 {
@@ -94,13 +95,20 @@ fn quantize(graph: &mut Graph, input: ValueId, dtype: TensorType, affine: Affine
 
 /// Bytes of either sign as int8 with `affine`.
 fn as_int8(graph: &mut Graph, mut bytes: ValueId, affine: Affine) -> Result<ValueId> {
-    if graph[bytes].dtype == TensorType::Uint8 {
-        // Where they were just quantized, that is done again to int8, so that no uint8 is left in between.
-        let own = signed_affine(&graph[bytes]).unwrap_or(affine);
-        let quantizer = graph.producer(bytes).filter(|node| node.builtin() == Some(&Operator::Quantize));
-        bytes = quantize(graph, quantizer.map_or(bytes, |node| node.input(0)), TensorType::Int8, own)?;
+    if let Some(own) = signed_affine(&graph[bytes]) {
+        bytes = quantize(graph, bytes, TensorType::Int8, own)?;
     }
     quantize(graph, bytes, TensorType::Int8, affine)
+}
+
+/// A QUANTIZE and a DEQUANTIZE with uint8 between them get int8 instead.
+fn signed(graph: &mut Graph, node: &Node) -> Result<Option<ValueId>> {
+    let bytes = or_decline!(node.optional(0).filter(|&bytes| graph[bytes].dtype == TensorType::Uint8));
+    let quantizer =
+        or_decline!(graph.producer(bytes).filter(|node| node.builtin() == Some(&Operator::Quantize)));
+    let bytes =
+        quantize(graph, quantizer.input(0), TensorType::Int8, or_decline!(signed_affine(&graph[bytes])))?;
+    graph.add(Operator::Dequantize, &[bytes]).map(Some)
 }
 
 /// A QUANTIZE of a DEQUANTIZE stays in integers.

@@ -35,6 +35,14 @@ fn gather(g: &mut Graph, n: &Node) -> Result<ValueId> {
     if result.elements() == 0 {
         return Ok(empty(g, g[data].dtype, result));
     }
+    if let Some(list @ &[first, ..]) = g[indices].integers().as_deref()
+        && first >= 0
+        && !n.shape(1)?.is_empty()
+        && list.iter().copied().eq(first..first + list.len() as i64)
+    {
+        let part = g.slice(data, axis, first as usize..first as usize + list.len())?;
+        return g.reshape(part, &result);
+    }
     // Small runtimes have no integer remainder, and frameworks allow an embedding no negative index.
     let is_embedding = axis == 0 && g[data].data.is_some();
     if g[indices].data.is_none() && !is_embedding {

@@ -1,7 +1,6 @@
 //! Convolution and pooling. Each is done with the channels last, between transposes that a pass removes.
 
 use flatling_schema::Padding;
-use flatling_schema::options::LocalResponseNormalizationOptions;
 
 use super::prelude::*;
 use crate::graph::{Border, Pooling, Reduction, Sliding};
@@ -25,7 +24,7 @@ pub(super) const OPERATORS: Family = &[
     one("GlobalAveragePool", "", |g, n| global_pool(g, n.input(0)?, Reduction::Mean)),
     one("GlobalLpPool", "p", |g, n| norm(g, n, |g, terms| global_pool(g, terms, Reduction::Sum))),
     one("GlobalMaxPool", "", |g, n| global_pool(g, n.input(0)?, Reduction::Max)).moving(),
-    one("LRN", "alpha beta bias size", local_response).limits("An odd `size`."),
+    one("LRN", "alpha beta bias size", local_response),
     one("LpPool", "auto_pad ceil_mode dilations kernel_shape p pads strides", lp_pool)
         .limits("No `ceil_mode`."),
     one("MaxPool", "auto_pad ceil_mode dilations kernel_shape pads storage_order strides", |g, n| {
@@ -247,19 +246,22 @@ fn lp_pool(g: &mut Graph, n: &Node) -> Result<ValueId> {
     })
 }
 
+/// LiteRT's reference kernel for this leaves out one channel of each window, so it is done by pooling.
 fn local_response(g: &mut Graph, n: &Node) -> Result<ValueId> {
-    let (size, shape) = (n.count("size")?, n.shape(0)?);
-    if size.is_multiple_of(2) {
-        return Err(refusal("an even size is not supported: use an odd one"));
-    }
-    require(shape.len() > 2, "its input has no spatial axis")?;
-    let operator = Operator::LocalResponseNormalization(LocalResponseNormalizationOptions {
-        radius: size as i32 / 2,
-        bias: n.real("bias", 1.0)?,
-        alpha: n.real("alpha", 1e-4)? / size as f32,
-        beta: n.real("beta", 0.75)?,
-    });
-    let image = g.reshape(n.input(0)?, &[shape[0], shape[1], shape[2], shape.stride(2)])?;
-    let result = with_channels_last(g, image, |g, input| g.add(operator, &[input]))?;
-    g.reshape(result, &shape)
+    let size = n.count("size")?;
+    let sliding = Sliding {
+        strides: vec![1],
+        dilations: vec![1],
+        border: Border::Explicit(vec![[(size - 1) / 2, size / 2]]),
+    };
+    with_channels_last(g, n.input(0)?, |g, input| {
+        let (shape, squares) = (g[input].shape, g.times(input, input)?);
+        let rows = g.reshape(squares, &[shape[..shape.len() - 1].iter().product(), shape.innermost(), 1])?;
+        let means = g.pool(rows, Pooling::AverageWithPadding, &[size], &sliding, false)?;
+        let means = g.reshape(means, &shape)?;
+        let base = g.scale_shift(means, n.real("alpha", 1e-4)?, n.real("bias", 1.0)?)?;
+        let exponent = g.scalar(-n.real("beta", 0.75)?);
+        let factors = g.power(base, exponent)?;
+        g.times(input, factors)
+    })
 }
