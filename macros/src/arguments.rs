@@ -4,41 +4,49 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::{env, fs};
 
-use flatling_runtime::{Config, Plan, Preserve};
+use flatling_runtime::{Config, Plan, Preserve, kernels};
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::parse::{Parse, ParseStream};
-use syn::{Ident, LitStr, Token, parenthesized};
+use syn::{Ident, LitInt, LitStr, Token, parenthesized};
 
 mod keyword {
     syn::custom_keyword!(env);
+    syn::custom_keyword!(loop_limit);
     syn::custom_keyword!(preserve);
 }
 
 pub struct Arguments {
     /// At least one.
     pub models: Vec<ModelFile>,
-    pub preserve: Preserve,
+    /// The defaults, and what the options change.
+    pub config: Config<'static>,
 }
 
 impl Parse for Arguments {
     fn parse(input: ParseStream) -> syn::Result<Self> {
-        let mut arguments = Self { models: vec![input.parse()?], preserve: Preserve::default() };
+        let mut arguments = Self { models: vec![input.parse()?], config: Config::new(kernels::ALL) };
         while input.parse::<Option<Token![,]>>()?.is_some() && !input.is_empty() {
-            if input.parse::<Option<keyword::preserve>>()?.is_none() {
+            if input.parse::<Option<keyword::preserve>>()?.is_some() {
+                input.parse::<Token![=]>()?;
+                arguments.config.preserve = preserve(&input.parse()?)?;
+            } else if input.parse::<Option<keyword::loop_limit>>()?.is_some() {
+                input.parse::<Token![=]>()?;
+                arguments.config.loop_limit = input.parse::<LitInt>()?.base10_parse()?;
+            } else {
                 arguments.models.push(input.parse()?);
-                continue;
             }
-            input.parse::<Token![=]>()?;
-            let choice: Ident = input.parse()?;
-            arguments.preserve = match choice.to_string().as_str() {
-                "Outputs" => Preserve::Outputs,
-                "Inputs" => Preserve::Inputs,
-                "Everything" => Preserve::Everything,
-                _ => return Err(syn::Error::new(choice.span(), "expected Outputs, Inputs or Everything")),
-            };
         }
         Ok(arguments)
+    }
+}
+
+fn preserve(choice: &Ident) -> syn::Result<Preserve> {
+    match choice.to_string().as_str() {
+        "Outputs" => Ok(Preserve::Outputs),
+        "Inputs" => Ok(Preserve::Inputs),
+        "Everything" => Ok(Preserve::Everything),
+        _ => Err(syn::Error::new(choice.span(), "expected Outputs, Inputs or Everything")),
     }
 }
 
@@ -89,5 +97,21 @@ impl ModelFile {
             )
         });
         quote!(const _: &[u8] = ::core::include_bytes!(#path); #variable)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn options_follow_the_paths() {
+        let parse = |options| syn::parse_str::<Arguments>(&format!(r#""Cargo.toml", {options}"#));
+        let Config { preserve, loop_limit, .. } =
+            parse("loop_limit = 5_000, preserve = Inputs,").unwrap().config;
+        assert_eq!((preserve, loop_limit), (Preserve::Inputs, 5000));
+        for wrong in ["loop_limit = -1", "loop_limit = 4294967296", "preserve = All", "limit = 1"] {
+            assert!(parse(wrong).is_err(), "{wrong}");
+        }
     }
 }

@@ -1,13 +1,13 @@
 //! Prepares models for `flatling-runtime` at compile time.
 //!
 //! Every macro takes paths, relative to the crate's `Cargo.toml`, as string literals or as `env!("NAME")`.
-//! `preserve = Inputs` may follow them; see `flatling_runtime::Preserve`. A model that cannot run is a
-//! compile error, and the crate is rebuilt when a file changes.
+//! `preserve = Inputs` and `loop_limit = 1000` may follow them; see `flatling_runtime::Config`. A model that
+//! cannot run is a compile error, and the crate is rebuilt when a file changes.
 
 mod arguments;
 
 use arguments::{Arguments, ModelFile};
-use flatling_runtime::{Backend, Config, Kernel, Mode, Plan, kernels};
+use flatling_runtime::{Backend, Config, Kernel, Mode, Plan};
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 
@@ -72,10 +72,10 @@ fn expand(
     mode: Mode,
     for_backend: impl Fn(&[ModelFile], Config<'static>) -> syn::Result<TokenStream>,
 ) -> proc_macro::TokenStream {
-    let expanded = syn::parse(input).and_then(|Arguments { models, preserve }| {
+    let expanded = syn::parse(input).and_then(|Arguments { models, config }| {
         let mut arms = TokenStream::new();
         for &backend in Backend::BUILDABLE {
-            let body = for_backend(&models, Config { backend, mode, preserve, ..Config::new(kernels::ALL) })?;
+            let body = for_backend(&models, Config { backend, mode, ..config })?;
             let variant = format_ident!("{backend:?}");
             arms.extend(quote!(::flatling_runtime::Backend::#variant => { #body }));
         }
