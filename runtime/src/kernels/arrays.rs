@@ -1,6 +1,5 @@
 //! Operators that move or make data.
 
-use super::elementwise::types::*;
 use super::prelude::*;
 use crate::ops::arrays::pick::Pick;
 use crate::ops::arrays::*;

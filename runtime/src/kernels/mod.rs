@@ -39,13 +39,14 @@ mod control;
 mod custom;
 mod elementwise;
 mod linear;
+mod pairs;
 mod products;
 mod recurrent;
 mod reductions;
 
 use crate::kernel::Kernel;
 
-families!(linear, reductions, elementwise, arrays, products, recurrent, control, custom);
+families!(linear, reductions, pairs, elementwise, arrays, products, recurrent, control, custom);
 
 /// Every kernel, the more specialized first.
 #[cfg(feature = "alloc")]
@@ -78,4 +79,13 @@ mod prelude {
     pub const F32: Types = Types::of(&[TensorType::Float32]);
     pub const I8: Types = Types::of(&[TensorType::Int8]);
     pub const U8: Types = Types::of(&[TensorType::Uint8]);
+    pub const BOOL: Types = Types::of(&[TensorType::Bool]);
+    pub const C64: Types = Types::of(&[TensorType::Complex64]);
+    pub const F16: Types = Types::of(&[TensorType::Float16]);
+    pub const WEIGHT_BYTES: Types = Types::of(&[TensorType::Int8, TensorType::Uint8, TensorType::Int4]);
+    pub const I16: Types = Types::of(&[TensorType::Int16]);
+    pub const I32: Types = Types::of(&[TensorType::Int32]);
+    pub const I64: Types = Types::of(&[TensorType::Int64]);
+    pub const INDEX: Types = Types::of(&[TensorType::Int16, TensorType::Int32, TensorType::Int64]);
+    pub const WIDE_INDEX: Types = Types::of(&[TensorType::Int32, TensorType::Int64]);
 }

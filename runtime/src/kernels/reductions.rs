@@ -1,6 +1,5 @@
 //! Pooling, reductions and normalizations.
 
-use super::elementwise::types::*;
 use super::prelude::*;
 use crate::ops::arrays::gather::Along;
 use crate::ops::arrays::pick::Pick;

@@ -45,7 +45,11 @@ impl<T: Number> Function for Stored<T> {
     type In = T;
     type Out = Bool;
 
-    fn prepare(code: &Code, _: [&TensorInfo; 2], _: &TensorInfo) -> Result<Outcomes> {
+    fn prepare(code: &Code, [left, right]: [&TensorInfo; 2], _: &TensorInfo) -> Result<Outcomes> {
+        refuse(
+            left.is_quantized() && left.affine() != right.affine(),
+            "comparing these types across scales",
+        )?;
         Ok(Outcomes::of(*code))
     }
 
@@ -63,7 +67,7 @@ plan_data! {
     }
 }
 
-/// Compares one-byte values by their real numbers, in steps of 1/256.
+/// Compares quantized values by their real numbers, in steps of 1/256.
 pub struct Scaled<T>(PhantomData<T>);
 
 impl<T: Element> Function for Scaled<T> {
