@@ -45,11 +45,7 @@ impl<T: Number> Function for Stored<T> {
     type In = T;
     type Out = Bool;
 
-    fn prepare(code: &Code, [left, right]: [&TensorInfo; 2], _: &TensorInfo) -> Result<Outcomes> {
-        refuse(
-            left.is_quantized() && left.affine() != right.affine(),
-            "comparing these types across scales",
-        )?;
+    fn prepare(code: &Code, _: [&TensorInfo; 2], _: &TensorInfo) -> Result<Outcomes> {
         Ok(Outcomes::of(*code))
     }
 
