@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{Cursor, Read, Write};
 use std::path::Path;
 
-use flatling_converter::data::{Array, Dataset};
+use flatling_converter::data::{Array, Dataset, to_npz};
 use flatling_converter::{Error, Options, convert};
 use flatling_runtime::TensorType;
 use flatling_tests::{fixture, floats, run, sqnr_db};
@@ -54,7 +54,7 @@ fn differences(source: &Path, stem: &Path, least_db: f64) -> Vec<String> {
         Ok(converted) => converted.bytes,
         Err(error) => return vec![error.to_string()],
     };
-    // By position, so that the order of the inputs is checked as well as their names.
+    // The shapes above went by name. The values go by position, so that the order is checked too.
     let numbered = |(index, array)| Array { name: format!("input_{index}"), ..array };
     let arrays = inputs.arrays.into_iter().enumerate().map(numbered).collect();
     let found = run(&model, &Dataset { arrays, label: inputs.label });
@@ -253,6 +253,24 @@ fn checks_options_and_weights_against_each_other() {
 }
 
 #[test]
+fn older_sequential_models_have_no_input_layer() {
+    let folder = unpack(2, "sequential.");
+    let [source, stem] = ["older.keras", "sequential.2"].map(|file| folder.path().join(file));
+    let older = Members::of(2, "sequential").with_config(|model| {
+        let mut layers = model["config"]["layers"].as_array().unwrap()[1..].to_vec();
+        layers[0]["config"]["batch_input_shape"] = json!([null, 4]);
+        layers[0]["config"]["name"] = json!("first");
+        model["config"] = layers.into();
+    });
+    fs::write(&source, older).unwrap();
+    let inputs = stem.with_added_extension("input.npz");
+    let mut renamed = Dataset::open(&inputs).unwrap().arrays;
+    renamed[0].name = "first_input".into();
+    fs::write(inputs, to_npz(&renamed).unwrap()).unwrap();
+    assert_eq!(differences(&source, &stem, 90.0), [""; 0]);
+}
+
+#[test]
 fn reads_compressed_archives_but_not_bombs() {
     let mut bytes = Members::of(3, "sequential").zip(zip::CompressionMethod::Deflated);
     assert!(error_of(&bytes).is_none());
@@ -312,6 +330,7 @@ fn pointers(json: &Value, path: String, all: &mut Vec<String>) {
     all.push(path);
 }
 
+/// `FLATLING_ROUNDS` sets how many changes are tried on each model.
 #[test]
 fn wrong_options_never_panic() {
     let rounds = std::env::var("FLATLING_ROUNDS").map_or(4, |rounds| rounds.parse().unwrap());

@@ -81,6 +81,11 @@ fn option(call: &Call, key: &'static str) -> Result<Option<Activation>> {
         let package = module.as_str().and_then(|module| module.split('.').next());
         matches!(package, Some("keras" | "tf_keras" | "tensorflow"))
     };
+    // The two functions of this name differ in their defaults.
+    if value["config"] == "gelu" && matches!(value["module"].as_str(), Some("keras.ops" | "keras.src.ops.nn"))
+    {
+        return Ok(Some(Plain(Function::Gelu { approximate: true })));
+    }
     let name = if is_keras_function(&value["module"]) { &value["config"] } else { value };
     let shown = if value["config"].is_string() { &value["config"] } else { value };
     let refuse = || call.refuse(format_args!("the custom or unknown {key} {}", json::brief(shown)));

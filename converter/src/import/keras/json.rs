@@ -37,6 +37,7 @@ fn unwrap_containers(json: &mut Json) {
     let inside: &[&str] = match json["class_name"].as_str() {
         Some("__tuple__" | "TensorShape" | "__numpy__" | "__tensor__") => &["/items", "/config/value"],
         Some("__slice__") => &["/config"],
+        None if json["type"] == "ndarray" => &["/value"],
         _ => &[],
     };
     if let Some(contents) = inside.iter().find_map(|path| json.pointer_mut(path).map(Json::take)) {

@@ -11,11 +11,12 @@ mod layers;
 mod model;
 mod operands;
 mod operations;
+mod references;
 mod table;
 mod walk;
 mod weights;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
 
@@ -95,7 +96,7 @@ fn add_inputs(
 /// The names, with a number after each that is already taken, as when a layer gives several outputs.
 fn unique<'a>(names: impl Iterator<Item = &'a String> + Clone) -> Vec<String> {
     let mut taken: HashSet<_> = names.clone().cloned().collect();
-    let (mut seen, mut repeats) = (HashSet::new(), std::collections::HashMap::new());
+    let (mut seen, mut repeats) = (HashSet::new(), HashMap::new());
     let rename = |name: &'a String| {
         if seen.insert(name) {
             return name.clone();

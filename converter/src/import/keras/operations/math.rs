@@ -9,13 +9,13 @@ pub type Binary = fn(&mut Graph, ValueId, ValueId) -> Result<ValueId>;
 
 /// The two operands, of one type.
 fn pair(call: &mut Call) -> Result<[ValueId; 2]> {
-    let mut operands = [call.operand((0, "x1"))?, call.operand((1, "x2 y other"))?];
+    let mut operands = [call.operand((0, "x1"))?, call.operand((1, "x2 y"))?];
     call.promote(&mut operands)?;
     Ok(operands)
 }
 
 fn pair_of(call: &mut Call, dtype: TensorType) -> Result<[ValueId; 2]> {
-    let [left, right] = [call.operand((0, "x1"))?, call.operand((1, "x2 y other"))?];
+    let [left, right] = [call.operand((0, "x1"))?, call.operand((1, "x2 y"))?];
     Ok([call.graph.cast(left, dtype)?, call.graph.cast(right, dtype)?])
 }
 
@@ -54,11 +54,13 @@ pub fn divide(call: &mut Call) -> Result<ValueId> {
     call.graph.divide(left, right)
 }
 
+/// No infinity is ever computed, since calibration could not give it a range.
 pub fn divide_or_zero(call: &mut Call) -> Result<ValueId> {
     let ([left, right], zero) = (pair_of(call, TensorType::Float32)?, call.graph.scalar(0f32));
-    let (quotient, is_zero) =
-        (call.graph.divide(left, right)?, call.graph.add(Operator::Equal, &[right, zero])?);
-    call.graph.add(Operator::SelectV2, &[is_zero, zero, quotient])
+    let (is_zero, one) = (call.graph.add(Operator::Equal, &[right, zero])?, call.graph.scalar(1f32));
+    let dividend = call.graph.add(Operator::SelectV2, &[is_zero, zero, left])?;
+    let divisor = call.graph.add(Operator::SelectV2, &[is_zero, one, right])?;
+    call.graph.divide(dividend, divisor)
 }
 
 pub fn sum_of_all(call: &mut Call) -> Result<ValueId> {
@@ -122,7 +124,7 @@ pub fn select(call: &mut Call) -> Result<ValueId> {
     let condition = call.operand((0, "condition"))?;
     let condition = call.graph.cast(condition, TensorType::Bool)?;
     let (Some(left), Some(right)) =
-        (call.optional_operand((1, "x1 x"))?, call.optional_operand((2, "x2 y other"))?)
+        (call.optional_operand((1, "x1 x"))?, call.optional_operand((2, "x2 y"))?)
     else {
         return Err(call.refuse("finding the positions of true values"));
     };

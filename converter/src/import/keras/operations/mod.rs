@@ -62,11 +62,8 @@ pub const TABLE: Table = &[
     (
         "Logic and types",
         &[
-            ("Equal tf.math.equal tf.__operators__.eq", One(|call| pairwise(call, Operator::Equal))),
-            (
-                "NotEqual tf.math.not_equal tf.__operators__.ne",
-                One(|call| pairwise(call, Operator::NotEqual)),
-            ),
+            ("Equal tf.math.equal", One(|call| pairwise(call, Operator::Equal))),
+            ("NotEqual tf.math.not_equal", One(|call| pairwise(call, Operator::NotEqual))),
             ("Less tf.math.less", One(|call| pairwise(call, Operator::Less))),
             ("LessEqual tf.math.less_equal", One(|call| pairwise(call, Operator::LessEqual))),
             ("Greater tf.math.greater", One(|call| pairwise(call, Operator::Greater))),
