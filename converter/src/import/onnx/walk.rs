@@ -185,7 +185,8 @@ impl<'m> Walker<'m> {
         name: &str,
         wanted: Vec<bool>,
     ) -> Result<Option<Vec<Binding<'m>>>> {
-        self.spend(1 + source.inputs.len() / 16, &[])?;
+        // Names are copied into values and messages, so long ones count for more.
+        self.spend(1 + source.inputs.len() / 16 + (name.len() + source.operator.len()) / 128, &[])?;
         let bindings = source.inputs.iter().map(|name| self.resolve(name)).collect::<Result<Vec<_>>>()?;
         let mut attributes = Attributes::new();
         for attribute in &source.attributes {
