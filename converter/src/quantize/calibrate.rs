@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use flatling_runtime::{Config, Interpreter, Plan, Preserve};
 
 use super::range::Range;
+use super::tails::Tails;
 use crate::data::Dataset;
 use crate::export::{TensorIndices, export_with_indices};
 use crate::graph::{Control, Graph, Model, Operator, TensorType, ValueId};
@@ -16,6 +17,8 @@ use crate::{Error, Progress, Result, host_config};
 pub(super) struct Measured {
     /// For each value.
     pub ranges: Vec<Range>,
+    /// For each value.
+    pub tails: Vec<Tails>,
     /// For the input of each softmax, the least of its rows' greatest elements.
     pub lowest_peaks: HashMap<ValueId, f32>,
 }
@@ -75,6 +78,7 @@ impl Measured {
         };
         Ok(Self {
             ranges: graph.value_ids().map(range).collect::<Result<_>>()?,
+            tails: vec![Tails::default(); graph.value_ids().len()],
             lowest_peaks: HashMap::new(),
         })
     }
@@ -132,6 +136,7 @@ impl Calibrator<'_, '_> {
             };
             let range = Range::of(probe.floats(id)?).ok_or_else(not_finite)?;
             measured.ranges[id.index()] = measured.ranges[id.index()].union(range);
+            measured.tails[id.index()].add(range);
         }
         for node in graph.nodes().filter(|node| matches!(node.builtin(), Some(Operator::Softmax(_)))) {
             let logits = node.input(0);

@@ -6,6 +6,7 @@ mod range;
 mod rewrite;
 pub(crate) mod roles;
 mod scales;
+mod tails;
 pub(crate) mod weights;
 mod windows;
 
@@ -69,6 +70,7 @@ pub fn quantize(
     let roles: Vec<_> = model.graphs.iter().map(|graph| roles::of_nodes(graph, target)).collect();
     let mut measurements = calibrate::measure(model, &quantization.calibration, progress)?;
     for ((graph, roles), measured) in model.graphs.iter().zip(&roles).zip(&mut measurements) {
+        windows::widen(graph, roles, measured);
         windows::narrow(graph, roles, measured);
     }
     let choices = scales::choose(model, &roles, measurements);

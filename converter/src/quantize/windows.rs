@@ -1,15 +1,44 @@
-//! Narrows each range to what the tensor's users can tell apart. Beyond that it may saturate at no cost.
+//! Adjusts measured ranges: out to where unseen samples may reach, and in to what a tensor's users can tell apart.
 
-use flatling_schema::BuiltinOperator as Code;
+use flatling_runtime::Affine;
+use flatling_schema::{Activation, BuiltinOperator as Code};
 
 use super::calibrate::Measured;
 use super::range::Range;
 use super::roles::Role;
-use crate::graph::{Graph, Node, Operator};
+use crate::graph::{Graph, Node, Operator, TensorType, ValueId};
+use crate::passes::layer::activation_of;
 
+/// Adds a margin to each range that is free to have one.
+pub(super) fn widen(graph: &Graph, roles: &[Role], measured: &mut Measured) {
+    let Measured { ranges, tails, .. } = measured;
+    let extended = |id: ValueId, seen| tails[id.index()].extend(seen, graph[id].shape.elements());
+    for port in graph.inputs().iter().filter(|_| !graph.name.is_empty()) {
+        ranges[port.value.index()] = extended(port.value, ranges[port.value.index()]);
+    }
+    for (node, role) in graph.nodes().zip(roles) {
+        let bounds = match role {
+            Role::Fixed(_) | Role::Passing | Role::Conversion => continue,
+            Role::Preserving => {
+                node.operands().map(|id| ranges[id.index()]).fold(Range::default(), Range::union)
+            }
+            Role::Lstm => Range { min: -1.0, max: 1.0 },
+            _ if node.builtin().is_some_and(|operator| activation_of(operator) == Activation::Relu6) => {
+                Range { min: 0.0, max: 6.0 }
+            }
+            _ => Range::ALL,
+        };
+        for &output in &node.outputs {
+            let seen = ranges[output.index()];
+            ranges[output.index()] = extended(output, seen).within(bounds).union(seen);
+        }
+    }
+}
+
+/// Cuts off the part of each range in which the tensor may saturate at no cost.
 pub(super) fn narrow(graph: &Graph, roles: &[Role], measured: &mut Measured) {
     let mut windows: Vec<Option<Range>> = vec![None; measured.ranges.len()];
-    let widen =
+    let admit =
         |slot: &mut Option<Range>, window: Range| *slot = Some(slot.map_or(window, |old| old.union(window)));
     graph.outputs().iter().for_each(|port| windows[port.value.index()] = Some(Range::ALL));
     let nodes: Vec<_> = graph.nodes().zip(roles).collect();
@@ -20,12 +49,12 @@ pub(super) fn narrow(graph: &Graph, roles: &[Role], measured: &mut Measured) {
             measured.ranges[output] = measured.ranges[output].within(windows[output].unwrap_or_default());
         }
         if let Role::Lookup(source) = role {
-            widen(&mut windows[source.index()], Range::ALL);
+            admit(&mut windows[source.index()], Range::ALL);
             continue;
         }
         for (position, input) in node.inputs.iter().enumerate() {
             if let Some(input) = input {
-                widen(&mut windows[input.index()], window(graph, node, role, position, measured));
+                admit(&mut windows[input.index()], window(graph, node, role, position, measured));
             }
         }
     }
@@ -45,6 +74,10 @@ fn window(graph: &Graph, node: &Node, role: &Role, position: usize, measured: &M
         .map(|output| measured.ranges[output.index()])
         .fold(Range::default(), Range::union);
     match (operator, operator.code()) {
+        (_, Code::Quantize) if graph[node.outputs[0]].dtype == TensorType::Int8 => {
+            let reach = |affine: Affine| Range { min: affine.dequantize(-128), max: affine.dequantize(127) };
+            graph[node.outputs[0]].affine().map_or(Range::ALL, reach)
+        }
         (_, Code::Relu) => from(0.0),
         (_, Code::HardSwish) => from(-3.0),
         (_, Code::Gelu) => from(-4.5),

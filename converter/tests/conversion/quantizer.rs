@@ -1,8 +1,10 @@
 //! Degenerate ranges, and operators that need more than a scale.
 
+use flatling_converter::data::{Array, Dataset};
 use flatling_converter::graph::{Border, Function, Graph, Operator, Pooling, TensorType, ValueId};
 use flatling_converter::quantize::Quantization;
 use flatling_converter::{Options, Result, convert_model};
+use zerocopy::IntoBytes;
 
 use crate::support::*;
 
@@ -122,4 +124,20 @@ fn a_sample_that_is_not_finite_is_named() {
     data.arrays[0].bytes[5 * 8 * 4..][..4].copy_from_slice(&f32::NAN.to_le_bytes());
     let error = convert_model(graph.into(), &int8(data), &mut ()).unwrap_err();
     assert_eq!(error.to_string(), "calibration sample 5 makes 'x' NaN or infinite");
+}
+
+#[test]
+fn a_small_tensor_has_room_for_samples_that_calibration_missed() {
+    let graph = graph(&[1, 8], |graph, x| dense(graph, x, [1.0; 3], [0.0; 3]));
+    let with_samples = |count: usize, seed| {
+        let bytes = Dice(seed).reals(count * 8, 3.0).as_bytes().to_vec();
+        let array = Array { shape: vec![count, 8], bytes, ..samples(&graph).arrays.remove(0) };
+        Dataset { label: "samples".into(), arrays: vec![array] }
+    };
+    let (seen, unseen, float) = (with_samples(30, 1), with_samples(500, 2), unoptimized(&graph));
+    let (min, max) = run(&float, &seen)[0].iter().fold((0.0, 0.0), |(min, max), &y| (y.min(min), y.max(max)));
+    let expected = run(&float, &unseen);
+    let clipped = [expected[0].iter().map(|y| y.clamp(min, max)).collect()];
+    let file = convert(graph.clone(), &int8(seen));
+    assert_close(&expected, &run(&file, &unseen), closeness(&expected, &clipped) + 3.0);
 }

@@ -116,10 +116,12 @@ fn expected(cell: Cell, start: Start, data: &Dataset) -> Vec<Vec<f32>> {
 
 /// Converts each way of starting to float and to int8, and hands the files to `inspect`.
 fn check(cell: Cell, unroll: Option<usize>, inspect: impl Fn(&[u8])) {
+    // Outside the fused operator, an LSTM's cell has only 8 bits.
+    let int8_db = if cell == RELU_LSTM { 20.0 } else { 25.0 };
     for start in [Start::Zero, Start::Given, Start::Carried] {
         let graph = layer(cell, start);
         let data = samples(&graph);
-        for (options, least_db) in [(Options::default(), 100.0), (int8(data.clone()), 25.0)] {
+        for (options, least_db) in [(Options::default(), 100.0), (int8(data.clone()), int8_db)] {
             let file = convert(graph.clone(), &Options { unroll, ..options });
             let db = closeness(&expected(cell, start, &data), &run(&file, &data));
             assert!(db > least_db, "{cell:?} from {start:?}: {db} dB, below {least_db}");
