@@ -99,6 +99,9 @@ pub fn main(arguments: Arguments) -> Result<String> {
     for (rule, count) in &converted.rewrites {
         writeln!(text, "{count:>5} x {rule}")?;
     }
+    if !converted.left_in_float.is_empty() {
+        writeln!(text, "left in float: {}", Vec::from_iter(converted.left_in_float).join(", "))?;
+    }
     Ok(format!("{text}{}\n{}", totals(&report, Core::M4), runtimes(&converted.tflm_obstacles)))
 }
 

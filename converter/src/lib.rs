@@ -23,6 +23,7 @@ pub mod quantize;
 pub mod report;
 mod tflm;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 pub use error::{Error, Refusals, Result, Unsupported};
@@ -38,6 +39,8 @@ pub struct Converted {
     pub bytes: Vec<u8>,
     /// How often each rewrite applied.
     pub rewrites: passes::Counts,
+    /// The operators of a quantized model that were left in float.
+    pub left_in_float: BTreeSet<String>,
     /// The nodes that keep TensorFlow Lite Micro from running the file.
     pub tflm_obstacles: Vec<Unsupported>,
 }
@@ -55,9 +58,12 @@ pub fn convert_model(
 ) -> Result<Converted> {
     let mut rewrites = passes::Counts::default();
     passes::optimize_model(&mut model, options, &mut rewrites)?;
-    if let Some(quantization) = &options.quantization {
-        quantize::quantize(&mut model, quantization, options.target, &mut rewrites, progress)?;
-    }
+    let left_in_float = match &options.quantization {
+        Some(quantization) => {
+            quantize::quantize(&mut model, quantization, options.target, &mut rewrites, progress)?
+        }
+        None => BTreeSet::new(),
+    };
     passes::finish(&mut model, options, &mut rewrites)?;
     let tflm_obstacles = tflm::obstacles(&model);
     if options.target == Target::Tflm && !tflm_obstacles.is_empty() {
@@ -75,8 +81,13 @@ pub fn convert_model(
         graph.value_ids().for_each(|id| graph[id].data = None);
     }
     // Whatever is written loads.
-    plan_for_host(&bytes).map_err(|error| error.named_by(&model))?;
-    Ok(Converted { bytes, rewrites, tflm_obstacles })
+    plan_for_host(&bytes).map_err(|error| match error.named_by(&model) {
+        Error::Node { node, cause } if options.quantization.is_some() => {
+            Error::unsupported(node, format!("{cause}; convert without --quantize"))
+        }
+        other => other,
+    })?;
+    Ok(Converted { bytes, rewrites, left_in_float, tflm_obstacles })
 }
 
 /// How to run models on this machine.

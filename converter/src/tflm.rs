@@ -103,7 +103,11 @@ fn obstacle(graph: &Graph, node: &Node) -> Option<String> {
         | Code::Pack
         | Code::Slice
         | Code::BroadcastTo => true,
-        Code::Quantize | Code::Dequantize => !has_type(Float16),
+        Code::Quantize | Code::Dequantize if tensors().any(|tensor| tensor.scales.scales.len() > 1) => {
+            return Some(format!("TFLM has no {code} with a scale for each channel"));
+        }
+        Code::Quantize => !has_type(Uint8) || has_type(Int8),
+        Code::Dequantize => from != Float16,
         Code::Cast => !has_type(Int64) && !has_type(Uint8) && to != Bool,
         Code::ArgMax | Code::ArgMin | Code::Gather | Code::GatherNd => {
             !has_type(Int64) && matches!(from, Float32 | Int8)

@@ -7,39 +7,8 @@ use std::collections::{HashMap, HashSet};
 use flatling_runtime::Affine;
 
 use super::roles::Role;
-use crate::graph::{Graph, Node, Operator, TensorType, ValueId};
-use crate::passes::layer::has_activation;
-use crate::passes::{Rewritten, Rule, TIDYING, or_decline, rule};
+use crate::graph::{Graph, TensorType, ValueId};
 use crate::{Error, Result};
-
-/// Rewrites what has no int8 kernel into what has one, or a table.
-pub(super) const PREPARATIONS: &[Rule] = &[rule(TIDYING, split_division), rule(TIDYING, select_for_cast)];
-
-/// A cast of booleans picks one of two numbers.
-fn select_for_cast(graph: &mut Graph, node: &Node) -> Rewritten {
-    let is_cast = matches!(node.builtin(), Some(Operator::Cast(_)));
-    if !is_cast
-        || [node.input(0), node.outputs[0]].map(|id| graph[id].dtype)
-            != [TensorType::Bool, TensorType::Float32]
-    {
-        return Ok(None);
-    }
-    let inputs = [node.input(0), graph.scalar(1f32), graph.scalar(0f32)];
-    graph.add(Operator::SelectV2, &inputs).map(Some)
-}
-
-/// A division is a product with a reciprocal.
-fn split_division(graph: &mut Graph, node: &Node) -> Rewritten {
-    let operator = or_decline!(node.builtin().filter(|operator| matches!(operator, Operator::Div(_))));
-    let dividend = &graph[node.input(0)];
-    let is_number = dividend.data.is_some() && dividend.shape.elements() == 1;
-    if dividend.dtype != TensorType::Float32 || is_number || has_activation(operator) {
-        return Ok(None);
-    }
-    let one = graph.scalar(1f32);
-    let reciprocal = graph.divide(one, node.input(1))?;
-    graph.times(node.input(0), reciprocal).map(Some)
-}
 
 /// Gives [`Role::Lookup`] to each float result that depends on one tensor alone, through a [`Role::Float`] node.
 pub(super) fn assign(graph: &Graph, roles: &mut [Role]) {

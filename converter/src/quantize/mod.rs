@@ -1,7 +1,9 @@
 //! Full-integer quantization: calibrate the float graphs, choose scales, then rewrite the graphs.
 
 mod calibrate;
+mod exact;
 mod lookup;
+mod prepare;
 mod range;
 mod rewrite;
 pub(crate) mod roles;
@@ -10,12 +12,14 @@ mod tails;
 pub(crate) mod weights;
 mod windows;
 
+use std::collections::BTreeSet;
+
 use flatling_runtime::Affine;
 use roles::Role;
 
 use crate::data::Dataset;
-use crate::graph::{Graph, Model, TensorType, Value, into_bytes};
-use crate::passes::{self, Counts};
+use crate::graph::{Model, TensorType, Value};
+use crate::passes::Counts;
 use crate::{Error, Progress, Result, Target};
 
 /// How to quantize a model to int8.
@@ -52,21 +56,18 @@ impl Encoding {
 
 /// Quantizes every float tensor of `model`. Weights get a scale for each output channel.
 ///
-/// An operator that has no integer form stays in float, between conversions, and is counted in `counts`.
+/// An operator that has no integer form stays in float, between conversions. Those are returned.
 pub fn quantize(
     model: &mut Model,
     quantization: &Quantization,
     target: Target,
     counts: &mut Counts,
     progress: &mut dyn Progress,
-) -> Result<()> {
+) -> Result<BTreeSet<String>> {
     if model.graphs.iter().filter(|graph| !graph.name.is_empty()).count() != 1 {
         return Err(Error::Source("only a model with one signature can be quantized".into()));
     }
-    for graph in &mut model.graphs {
-        bound_constants(graph);
-        passes::apply(graph, lookup::PREPARATIONS.iter(), counts)?;
-    }
+    model.graphs.iter_mut().try_for_each(prepare::prepare)?;
     let roles: Vec<_> = model.graphs.iter().map(|graph| roles::of_nodes(graph, target)).collect();
     let mut measurements = calibrate::measure(model, &quantization.calibration, progress)?;
     for ((graph, roles), measured) in model.graphs.iter().zip(&roles).zip(&mut measurements) {
@@ -78,21 +79,10 @@ pub fn quantize(
         let float_io = index == 0 && quantization.float_io;
         rewrite::graph(model, index, &roles[index], &choices, float_io, counts)
     };
-    model.graphs = (0..model.graphs.len()).map(rewrite).collect::<Result<_>>()?;
-    if let left @ 1.. = roles.iter().flatten().filter(|role| matches!(role, Role::Float)).count() {
-        counts.insert("operator left in float, having no int8 form", left);
-    }
-    Ok(())
-}
-
-/// Makes the infinities of masks and clips finite, with room to add a few of them.
-fn bound_constants(graph: &mut Graph) {
-    const LARGEST: f32 = 1e30;
-    for id in graph.value_ids() {
-        let values = graph[id].elements::<f32>().unwrap_or_default();
-        if values.iter().any(|value| value.abs() > LARGEST) {
-            graph[id].data =
-                Some(into_bytes(values.iter().map(|value| value.clamp(-LARGEST, LARGEST)).collect()));
-        }
-    }
+    let graphs = (0..model.graphs.len()).map(rewrite).collect::<Result<_>>()?;
+    let nodes = model.graphs.iter().flat_map(|graph| graph.nodes()).zip(roles.iter().flatten());
+    let left =
+        nodes.filter(|(_, role)| matches!(role, Role::Float)).map(|(node, _)| node.op.to_string()).collect();
+    model.graphs = graphs;
+    Ok(left)
 }

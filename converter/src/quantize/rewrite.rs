@@ -5,7 +5,7 @@ use flatling_runtime::{Affine, Element};
 use super::lookup::Tables;
 use super::roles::{Layout, Role};
 use super::scales::Choices;
-use super::{Encoding, weights};
+use super::{Encoding, exact, weights};
 use crate::Result;
 use crate::graph::{
     Control, Graph, Model, Node, Operator, Port, Shape, TensorType, Value, ValueId, into_bytes, lstm,
@@ -26,7 +26,10 @@ pub(super) fn graph(
     let (graph, tables) = Default::default();
     let mut rewriter =
         Rewriter { model, float, choices, encodings: &choices.values[index], graph, forms, tables };
-    let outside = |id: ValueId| if float_io { Encoding::FLOAT } else { choices.values[index][id.index()] };
+    let exact = exact::values(float);
+    let outside = |id: ValueId| {
+        if float_io || exact.contains(&id) { Encoding::FLOAT } else { choices.values[index][id.index()] }
+    };
     for Port { name, value } in float.inputs() {
         let input = rewriter.graph.add_input(name, encoded(&float[*value], outside(*value)));
         rewriter.graph[input].name.clone_from(&float[*value].name);

@@ -3,7 +3,7 @@
 use flatling_runtime::Affine;
 use flatling_schema::BuiltinOperator as Code;
 
-use super::lookup;
+use super::{exact, lookup};
 use crate::graph::{Control, Graph, Node, TensorType, ValueId, lstm};
 pub(crate) use crate::passes::layer::Layout;
 use crate::{Target, tflm};
@@ -41,6 +41,7 @@ pub(super) fn of_nodes(graph: &Graph, target: Target) -> Vec<Role> {
     };
     let mut roles: Vec<_> = graph.nodes().map(role).collect();
     lookup::assign(graph, &mut roles);
+    exact::assign(graph, &mut roles);
     roles
 }
 
@@ -84,6 +85,7 @@ pub(crate) fn of_node(graph: &Graph, node: &Node) -> Role {
         | Gather
         | GatherNd
         | MirrorPad
+        | OneHot
         | Pack
         | Pad
         | Padv2

@@ -4,6 +4,7 @@ use flatling_converter::data::{Array, Dataset};
 use flatling_converter::graph::{Border, Function, Graph, Operator, Pooling, TensorType, ValueId};
 use flatling_converter::quantize::Quantization;
 use flatling_converter::{Options, Result, convert_model};
+use flatling_schema::options::OneHotOptions;
 use zerocopy::IntoBytes;
 
 use crate::support::*;
@@ -69,15 +70,43 @@ fn a_mask_does_not_widen_the_range_of_logits() {
 }
 
 #[test]
-fn a_computed_mask_does_not_overflow() {
-    check(&[1, 4, 8], 25.0, |graph, x| {
-        let odd = graph.vector((0..8).map(|key| (key % 2 * 1000 - 500) as f32).collect())?;
-        let is_hidden = graph.add(Operator::Greater, &[x, odd])?;
-        let mask = graph.cast(is_hidden, TensorType::Float32)?;
-        let mask = graph.scale_shift(mask, -1e9, 0.0)?;
-        let masked = graph.plus(x, mask)?;
-        graph.softmax(masked, 2)
+fn a_computed_mask_neither_overflows_nor_cancels() {
+    for (scale, shift, is_moved) in [(-1e9, 0.0, true), (1e9, -1e9, false)] {
+        check(&[1, 4, 8], 25.0, |graph, x| {
+            let odd = graph.vector((0..8).map(|key| (key % 2 * 1000 - 500) as f32).collect())?;
+            let is_even = graph.add(Operator::Greater, &[x, odd])?;
+            let mask = graph.cast(is_even, TensorType::Float32)?;
+            let mask = if is_moved { graph.reverse(mask, &[1])? } else { mask };
+            let mask = graph.scale_shift(mask, scale, shift)?;
+            let masked = graph.plus(x, mask)?;
+            graph.softmax(masked, 2)
+        });
+    }
+}
+
+#[test]
+fn tokens_in_a_float_input_are_not_rounded() {
+    let file = check(&[1, 8], 38.0, |graph, x| {
+        let (tokens, features) = (graph.slice(x, 1, 0..4)?, graph.slice(x, 1, 4..8)?);
+        let tokens = graph.scale_shift(tokens, 100.0, 300.0)?;
+        let (tokens, table) = (graph.cast(tokens, TensorType::Int32)?, Dice(1).constant(graph, &[600], 3.0));
+        let embedded = graph.gather(table, tokens, 0)?;
+        graph.plus(embedded, features)
     });
+    let report = report(&file);
+    assert_eq!([report.inputs[0].dtype, report.outputs[0].dtype], ["FLOAT32", "INT8"]);
+}
+
+#[test]
+fn a_one_hot_encoding_is_integer() {
+    let file = check(&[1, 3, 4], 40.0, |graph, x| {
+        let (limit, depth) = (graph.vector(vec![-9f32, 9.0, 9.0, -9.0])?, graph.scalar(2i32));
+        let is_above = graph.add(Operator::Greater, &[x, limit])?;
+        let inputs =
+            [graph.cast(is_above, TensorType::Int32)?, depth, graph.scalar(1f32), graph.scalar(-0.5f32)];
+        graph.add(Operator::OneHot(OneHotOptions { axis: -1 }), &inputs)
+    });
+    assert!(!has_floats(&file));
 }
 
 #[test]
@@ -105,7 +134,7 @@ fn an_operator_without_an_integer_form_stays_in_float_and_is_reported() {
     });
     let converted = convert_model(graph.clone().into(), &int8(samples(&graph)), &mut ()).unwrap();
     assert_eq!(operators(&converted.bytes), ["DEQUANTIZE", "CUMSUM", "QUANTIZE"]);
-    assert!(converted.rewrites.keys().any(|name| name.contains("left in float")));
+    assert_eq!(Vec::from_iter(converted.left_in_float), ["CUMSUM"]);
 }
 
 #[test]
