@@ -90,7 +90,6 @@ fn two_slices_of_changing_size_set_an_item_of_a_list() {
         let head = model.result(Slice, &[list, zero, index], Int32, &[1]);
         let next = model.apply(Add, &[index, one]);
         let tail = model.result(Slice, &[list, next, rest], Int32, &[1]);
-        (model.at(head).shape_signature, model.at(tail).shape_signature) = (vec![-1], vec![-1]);
         vec![model.result(Concatenation, &[head, item, tail], Int32, &[4])]
     });
     assert_eq!(outcome(&file, &[0]), Ok(vec![99, 11, 12, 13]));

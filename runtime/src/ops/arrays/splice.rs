@@ -28,9 +28,6 @@ fn slices<'m>(join: &Node<'m>) -> Result<Option<[Node<'m>; 2]>> {
 /// The SLICE of changing size that gives `join` its input at `index`, if that can wait until `join` runs.
 fn changing_slice<'m>(join: &Node<'m>, index: usize) -> Result<Option<Node<'m>>> {
     let tensor = join.input(index)?.index.cast_signed();
-    if join.graph().tensor_view(tensor)?.shape_signature()?.first().is_none_or(|dim| dim.get() != -1) {
-        return Ok(None);
-    }
     for position in (join.index().saturating_sub(REACH)..join.index()).rev() {
         let node = join.graph().node(position)?;
         // These may change a variable that the slice reads.
@@ -39,7 +36,8 @@ fn changing_slice<'m>(join: &Node<'m>, index: usize) -> Result<Option<Node<'m>>>
         }
         if node.code() == Code::Slice && node.output_indices().eq([tensor]) {
             let operands = [node.input(0)?, node.input(1)?, node.input(2)?];
-            let moves = operands[1..].iter().any(|operand| operand.data.is_none());
+            // The item's position is the size of the first slice, and decides the start of the second.
+            let moves = operands[if index == 0 { 2 } else { 1 }].data.is_none();
             return Ok((moves && !operands.iter().any(|operand| operand.is_variable)).then_some(node));
         }
     }
