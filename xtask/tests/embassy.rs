@@ -21,6 +21,6 @@ fn two_models_take_turns_while_another_task_runs() {
     assert!(kinds.windows(2).all(|pair| pair[0] != pair[1]), "{}", printed.0);
     for line in printed.all("digit") {
         let numbers: Vec<u32> = line.split(' ').filter_map(|word| word.parse().ok()).collect();
-        assert!(matches!(numbers[..], [label, digit, 2..] if label == digit), "{line}");
+        assert!(matches!(numbers[..], [label, digit, beats] if label == digit && beats > 1), "{line}");
     }
 }
