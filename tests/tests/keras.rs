@@ -7,7 +7,7 @@ use std::path::Path;
 use flatling_converter::data::{Array, Dataset, to_npz};
 use flatling_converter::{Error, Options, convert};
 use flatling_runtime::TensorType;
-use flatling_tests::{fixture, floats, run, sqnr_db};
+use flatling_tests::{array, fixture, floats, run, sqnr_db};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use zip::write::SimpleFileOptions;
@@ -294,6 +294,22 @@ fn chain(layers: impl IntoIterator<Item = Value>, calls: usize) -> Value {
         all.push(layer);
     }
     json!({"class_name": "Functional", "config": {"layers": all, "input_layers": [["x", 0, 0]], "output_layers": [last]}})
+}
+
+#[test]
+fn moves_the_channels_of_ports_on_request() {
+    let config = json!({"pool_size": [2, 2], "data_format": "channels_first"});
+    let mut model = chain([json!({"class_name": "MaxPooling2D", "config": config})], 1);
+    model["config"]["layers"][0]["config"]["batch_input_shape"] = json!([null, 3, 2, 2]);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, Members::of(2, "sequential").with_config(|config| *config = model)).unwrap();
+    let options = Options { channels_last: true, ..Options::default() };
+    let converted = convert(file.path(), &options, &mut ()).unwrap();
+    let pixels: Vec<_> = (0..12u8).map(f32::from).collect();
+    let data = Dataset { label: "pixels".into(), arrays: vec![array("x", &[1, 2, 2, 3], &pixels)] };
+    let output = &run(&converted.bytes, &data)[0];
+    assert!(output.shape.ends_with(&[1, 1, 3]));
+    assert_eq!(floats(output), [9.0, 10.0, 11.0]);
 }
 
 #[test]
