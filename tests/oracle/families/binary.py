@@ -107,8 +107,8 @@ def comparison(m: Model, op: str, dtype: str) -> None:
     b = m.pick(a.like(second), m.tensor(dtype, second, min(a.reach, 4)))
     if dtype == "int16" and op in ("EQUAL", "NOT_EQUAL"):
         # LiteRT rounds real values to 1/256 before it compares them, so it is right only for coarser scales.
-        a.quant = Quant(m.log_uniform(1 / 128, 0.9))
-        b = a.like(second)
+        a.quant = Quant(m.log_uniform(1 / 64, 0.9))
+        b.quant = m.pick(a.quant, Quant(a.quant.step / 2))
     if m.chance():
         inputs = [m.feed(a, lambda: m.integers(0, 2, first)), m.operand(b, lambda: m.integers(0, 2, second))]
     else:
