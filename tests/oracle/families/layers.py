@@ -65,7 +65,7 @@ def weights(m: Model, x: Tensor, kind: str, shape: Shape, terms: int, axis: int 
 def bias(m: Model, x: Tensor, w: Tensor, kind: str, channels: int) -> Tensor:
     if not x.quant:
         return m.fix(m.tensor("float32", (channels,), x.reach * w.reach))
-    scales = np.float32(x.quant.scale) * np.ravel(w.affine.scale).astype("float32")
+    scales = np.float32(x.quant.step) * np.ravel(w.affine.scale).astype("float32")
     dtype = "int64" if x.dtype == "int16" and kind != "bias32" else "int32"
     most = limits(x.dtype)[1] * min(limits(w.dtype)[1], 255)
     tensor = Tensor(dtype, (channels,), Quant(tuple(scales.tolist())))

@@ -39,12 +39,13 @@ def reduce(m: Model, op: str, x: Tensor, axes: list[int], keep: bool) -> Tensor:
 def reduction(m: Model, op: str, dtype: str) -> None:
     spatial = m.chance(0.3)
     x = m.tensor(dtype, m.image() if spatial else m.shape())
+    # A product of many factors stays small if few of them are two.
+    rare = 10 / math.prod(x.shape)
     sources = {
         "REDUCE_ALL": lambda: m.numpy.random(x.shape) < 0.9,
         "REDUCE_ANY": lambda: m.numpy.random(x.shape) < 0.1,
         "REDUCE_PROD": lambda: m.numpy.choice([-1, 1], x.shape) * (1 + (m.numpy.random(x.shape) < rare)),
     }
-    rare = 10 / math.prod(x.shape)
     axes = [1, 2] if spatial else [m.between(0, x.rank - 1) for _ in range(m.between(1, x.rank))]
     reduce(m, op, m.feed(x, sources.get(op)), axes, m.chance())
 
