@@ -4,11 +4,13 @@
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
+use core::{hint, ptr};
 
 use zerocopy::FromBytes;
 
 use crate::error::{ArenaKind, Cause, Result};
 use crate::plan::{ALIGNMENT, Region, Span};
+use crate::shape::MAX_SIZE;
 use crate::tensor::Plain;
 
 /// Bytes that start at a multiple of 16, such as a model from `include_bytes!`.
@@ -79,9 +81,26 @@ pub(crate) fn take(memory: &mut [u8], len: usize, arena: ArenaKind) -> Result<&m
 
 const BAD_SPAN: Cause = Cause::Invalid("operands overlap, or the plan belongs to another model");
 
+/// One region, in a form that makes checking a span three instructions.
+#[derive(Clone, Copy)]
+struct Extent {
+    /// The region's start less its first span address, so that adding any span address gives a pointer.
+    origin: *mut u8,
+    /// The span address of its end.
+    end: u32,
+}
+
+impl Extent {
+    fn new(region: Region, bytes: *mut [u8]) -> Self {
+        let addresses = Span::new(region, 0, bytes.len().min(MAX_SIZE)).addresses();
+        let start = if bytes.is_empty() { ptr::dangling_mut::<u64>().cast() } else { bytes.cast::<u8>() };
+        Self { origin: start.wrapping_sub(addresses.start as usize), end: addresses.end }
+    }
+}
+
 /// Exclusive access to the four regions, in the order of [`Region`].
 pub(crate) struct Memory<'a> {
-    regions: [NonNull<[u8]>; 4],
+    regions: [Extent; 4],
     borrow: PhantomData<(&'a [u8], &'a mut [u8])>,
 }
 
@@ -92,41 +111,60 @@ unsafe impl Sync for Memory<'_> {}
 
 impl<'a> Memory<'a> {
     pub(crate) fn new(model: &'a [u8], plan: &'a [u8], state: &'a mut [u8], scratch: &'a mut [u8]) -> Self {
-        Self { regions: [model.into(), plan.into(), state.into(), scratch.into()], borrow: PhantomData }
+        let regions = [
+            Extent::new(Region::Model, ptr::from_ref(model).cast_mut()),
+            Extent::new(Region::Plan, ptr::from_ref(plan).cast_mut()),
+            Extent::new(Region::State, state),
+            Extent::new(Region::Scratch, scratch),
+        ];
+        Self { regions, borrow: PhantomData }
     }
 
-    #[inline]
-    fn locate(&self, span: Span) -> Result<NonNull<[u8]>> {
-        let region = self.regions[span.region_index()];
-        if span.offset() > region.len() || span.len() > region.len() - span.offset() {
-            return Err(BAD_SPAN);
+    /// The first element of `span`, if that is in bounds and a multiple of `alignment`.
+    #[inline(always)]
+    fn locate(&self, span: Span, alignment: usize) -> Option<NonNull<u8>> {
+        let (region, addresses) = (&self.regions[span.region_index()], span.addresses());
+        let first = region.origin.wrapping_add(addresses.start as usize);
+        if addresses.start > addresses.end
+            || addresses.end > region.end
+            || first.addr() & (alignment - 1) != 0
+        {
+            hint::cold_path();
+            return None;
         }
-        // SAFETY: the offset is within the region.
-        Ok(NonNull::slice_from_raw_parts(unsafe { region.cast().add(span.offset()) }, span.len()))
+        // SAFETY: it points into a region, or just past one.
+        unsafe { hint::assert_unchecked(!first.is_null()) };
+        NonNull::new(first)
     }
 
     /// The bytes of `span`.
     pub(crate) fn read(&self, span: Span) -> Result<&[u8]> {
         // SAFETY: the span is in bounds, and writers need `&mut self`.
-        self.locate(span).map(|bytes| unsafe { bytes.as_ref() })
-    }
-
-    /// Lends out `writes`, and everything that they do not overlap for reading.
-    #[inline]
-    pub(crate) fn split<'m>(&'m mut self, writes: &'m [Span]) -> Lender<'m> {
-        Lender { reader: Reader { memory: self, writes }, lent: 0 }
+        self.locate(span, 1).map(|first| unsafe { elements(first, span).as_ref() }).ok_or(BAD_SPAN)
     }
 
     /// The bytes of `span`, which must be in the arena.
     pub(crate) fn write(&mut self, span: Span) -> Result<&mut [u8]> {
+        let first = self.locate(span, 1).filter(|_| !span.is_constant());
         // SAFETY: the span is in bounds and writable, and `&mut self` excludes other borrows.
-        self.locate_writable(span).map(|mut bytes| unsafe { bytes.as_mut() })
+        first.map(|first| unsafe { elements(first, span).as_mut() }).ok_or(BAD_SPAN)
     }
 
-    #[inline]
-    fn locate_writable(&self, span: Span) -> Result<NonNull<[u8]>> {
-        if span.region_index() < Region::State as usize { Err(BAD_SPAN) } else { self.locate(span) }
+    /// Lends out `writes`, and everything that they do not overlap for reading.
+    #[inline(always)]
+    pub(crate) fn split<'m>(&'m mut self, writes: &'m [Span]) -> Lender<'m> {
+        Lender { reader: Reader { memory: self, writes }, lent: 0 }
     }
+}
+
+#[inline(always)]
+fn elements<T>(first: NonNull<u8>, span: Span) -> NonNull<[T]> {
+    NonNull::slice_from_raw_parts(first.cast(), span.len() / size_of::<T>().max(1))
+}
+
+#[inline(always)]
+fn is_apart(span: Span, others: &[Span]) -> bool {
+    others.iter().all(|other| other.is_apart_from(span))
 }
 
 /// Hands out each of a step's writable spans once, in order.
@@ -139,19 +177,19 @@ impl<'m> Lender<'m> {
     #[inline(always)]
     pub(crate) fn next<T: Plain>(&mut self) -> Result<&'m mut [T]> {
         let Reader { memory, writes } = self.reader;
-        let span = writes[self.lent];
-        let earlier = &writes[..self.lent];
+        let (span, earlier) = (writes[self.lent], &writes[..self.lent]);
         self.lent += 1;
         if span.is_empty() {
             return Ok(&mut []);
         }
-        if earlier.iter().any(|&other| other.overlaps(span)) {
+        if span.is_constant() || !is_apart(span, earlier) {
+            hint::cold_path();
             return Err(BAD_SPAN);
         }
-        // SAFETY: the span is in bounds and writable. It is lent once, it overlaps no span lent before it,
-        // and readers refuse it. `split` holds the memory exclusively for `'m`.
-        let bytes = unsafe { memory.locate_writable(span)?.as_mut() };
-        <[T]>::mut_from_bytes(bytes).map_err(|_| BAD_SPAN)
+        let first = memory.locate(span, align_of::<T>()).ok_or(BAD_SPAN)?;
+        // SAFETY: the span is in bounds, aligned and writable, and any bytes are a `T`. It is lent once, it
+        // overlaps no span lent before it, and readers refuse it. `split` holds the memory for `'m`.
+        Ok(unsafe { elements(first, span).as_mut() })
     }
 }
 
@@ -163,28 +201,66 @@ pub struct Reader<'m> {
 }
 
 impl<'m> Reader<'m> {
-    #[inline(never)]
-    fn bytes(&self, span: Span) -> Option<&'m [u8]> {
-        let is_constant = span.region_index() < Region::State as usize;
-        if !is_constant && self.writes.iter().any(|&write| write.overlaps(span)) {
-            return None;
-        }
-        // SAFETY: the span is in bounds, and overlaps nothing that is lent for writing.
-        self.memory.locate(span).ok().map(|bytes| unsafe { bytes.as_ref() })
+    /// The elements in `span`.
+    #[inline(always)]
+    pub fn get<T: Plain>(&self, span: Span) -> Result<&'m [T]> {
+        // SAFETY: nothing constant is lent.
+        unsafe { self.get_if(span.is_constant(), span) }
     }
 
-    /// The elements in `span`.
-    #[inline]
-    pub fn get<T: Plain>(&self, span: Span) -> Result<&'m [T]> {
-        match self.bytes(span) {
-            Some([]) => Ok(&[]),
-            bytes => bytes.and_then(|bytes| <[T]>::ref_from_bytes(bytes).ok()).ok_or(BAD_SPAN),
+    /// Like [`Reader::get`], but only for a table of the plan, and faster.
+    #[inline(always)]
+    pub(crate) fn get_table<T: Plain>(&self, span: Span) -> Result<&'m [T]> {
+        let Extent { origin, end } = self.memory.regions[Region::Plan as usize];
+        let start = Span::new(Region::Plan, 0, 0).addresses().start;
+        // SAFETY: these are the plan's bytes, which nothing writes.
+        let plan = unsafe {
+            core::slice::from_raw_parts(origin.wrapping_add(start as usize), (end - start) as usize)
+        };
+        let bytes = plan
+            .get(span.addresses().start.wrapping_sub(start) as usize..)
+            .and_then(|rest| rest.get(..span.len()));
+        bytes.and_then(|bytes| <[T]>::ref_from_prefix(bytes).ok()).map(|(table, _)| table).ok_or(BAD_SPAN)
+    }
+
+    /// Like [`Reader::get`], but faster for a span that is likely to be in the arena.
+    #[inline(always)]
+    pub(crate) fn get_activation<T: Plain>(&self, span: Span) -> Result<&'m [T]> {
+        // SAFETY: that is the condition.
+        unsafe { self.get_if(is_apart(span, self.writes), span) }
+    }
+
+    /// # Safety
+    /// If `is_free`, the span overlaps nothing that is lent for writing.
+    #[inline(always)]
+    unsafe fn get_if<T: Plain>(&self, is_free: bool, span: Span) -> Result<&'m [T]> {
+        #[cold]
+        #[inline(never)]
+        fn locate_slowly(
+            span: Span,
+            alignment: usize,
+            memory: &Memory,
+            writes: &[Span],
+        ) -> Option<NonNull<u8>> {
+            if span.is_empty() {
+                return Some(NonNull::without_provenance(alignment.try_into().ok()?));
+            }
+            memory.locate(span, alignment).filter(|_| is_apart(span, writes))
         }
+        let first = match is_free.then(|| self.memory.locate(span, align_of::<T>())) {
+            Some(Some(first)) => first,
+            _ => locate_slowly(span, align_of::<T>(), self.memory, self.writes).ok_or(BAD_SPAN)?,
+        };
+        // SAFETY: the span is in bounds, aligned and not being written, and any bytes are a `T`.
+        Ok(unsafe { elements(first, span).as_ref() })
     }
 
     /// The one value in `span`.
     #[inline]
     pub fn one<T: Plain>(&self, span: Span) -> Result<&'m T> {
+        if size_of::<T>() == 0 {
+            return T::ref_from_bytes(&[]).map_err(|_| BAD_SPAN);
+        }
         self.get(span)?.first().ok_or(BAD_SPAN)
     }
 }

@@ -228,23 +228,27 @@ impl<'a> Interpreter<'a> {
 
     /// Runs the model, or finishes the invocation that [`Interpreter::step`] began.
     pub fn invoke(&mut self) -> Result<(), Error> {
-        while self.step()? == Progress::Running {}
-        Ok(())
+        self.advance::<false>().map(drop)
     }
 
     /// Does a bounded piece of an invocation, so that firmware can do other work in between.
     pub fn step(&mut self) -> Result<Progress, Error> {
+        self.advance::<true>()
+    }
+
+    #[inline]
+    fn advance<const PAUSES: bool>(&mut self) -> Result<Progress, Error> {
         if self.phase != Phase::Running {
             self.begin()?;
         }
         let end = self.entry.end_step as usize;
-        if self.next_step < end
-            && let Err(cause) = self.run_piece()
-        {
-            return Err(self.abandon(cause));
-        }
-        if self.next_step < end {
-            return Ok(Progress::Running);
+        while self.next_step < end {
+            if let Err(cause) = self.run_piece() {
+                return Err(self.abandon(cause));
+            }
+            if PAUSES && self.next_step < end {
+                return Ok(Progress::Running);
+            }
         }
         self.phase = Phase::Done;
         Ok(Progress::Done)

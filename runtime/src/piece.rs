@@ -75,18 +75,19 @@ impl Piece<'_, '_> {
         work: impl FnOnce(Operands<In, Out>, [&mut [u8]; N]) -> Result<()>,
     ) -> Result<()> {
         const { assert!(N <= MOST_EXTRA_WRITES) };
-        let mut writes = [Span::default(); 2 + MOST_EXTRA_WRITES];
-        writes[..2].copy_from_slice(&[self.step.output(self.rows.clone()), self.step.scratch]);
-        writes[2..2 + N].copy_from_slice(&more);
-
-        let mut lender = self.memory.split(&writes[..2 + N]);
+        let mut writes = heapless::Vec::<Span, { 2 + MOST_EXTRA_WRITES }, u8>::from_array([
+            self.step.output(self.rows.clone()),
+            self.step.scratch,
+        ]);
+        writes.extend(more);
+        let mut lender = self.memory.split(&writes);
         let (output, scratch) = (lender.next()?, lender.next()?);
         let mut extra: [&mut [u8]; N] = core::array::from_fn(|_| Default::default());
         for bytes in &mut extra {
             *bytes = lender.next()?;
         }
         let reader = lender.reader;
-        let input = reader.get(self.step.input.at(self.window.clone()))?;
+        let input = reader.get_activation(self.step.input.at(self.window.clone()))?;
         work(
             Operands { input, input_start: self.window.start / size_of::<In>(), output, scratch, reader },
             extra,

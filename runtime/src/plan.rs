@@ -80,13 +80,34 @@ impl Span {
     /// The given bytes, counted from this span's start.
     #[inline]
     pub(crate) fn at(self, bytes: Range<usize>) -> Self {
-        Self { address: self.address.wrapping_add(bytes.start as u32), len: bytes.len() as u32 }
+        Self {
+            address: self.address.wrapping_add(bytes.start as u32),
+            len: bytes.end.wrapping_sub(bytes.start) as u32,
+        }
+    }
+
+    /// Its addresses. A damaged span's end may wrap around to before its start.
+    #[inline(always)]
+    pub(crate) fn addresses(self) -> Range<u32> {
+        self.address..self.address.wrapping_add(self.len)
+    }
+
+    /// Whether it is in the model or the plan.
+    #[inline(always)]
+    pub(crate) fn is_constant(self) -> bool {
+        self.region_index() < Region::State as usize
+    }
+
+    /// Whether one of two valid spans ends before the other starts, or this one is empty.
+    #[inline(always)]
+    pub(crate) fn is_apart_from(self, other: Self) -> bool {
+        let (own, other) = (self.addresses(), other.addresses());
+        own.end <= other.start || other.end <= own.start || self.len == 0
     }
 
     #[inline]
     pub(crate) fn overlaps(self, other: Self) -> bool {
-        let starts_in = |a: Self, b: Self| a.address.wrapping_sub(b.address) < b.len && a.len != 0;
-        starts_in(self, other) || starts_in(other, self)
+        !(self.is_apart_from(other) || other.is_empty())
     }
 }
 

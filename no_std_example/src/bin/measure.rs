@@ -41,14 +41,13 @@ extern "C" fn bench_mark() {
     unsafe { core::arch::asm!("") };
 }
 
+static mut ARENA: Arena<{ model::ARENA_SIZE }> = Arena::new();
+
 #[entry]
 fn main() -> ! {
-    static mut ARENA: Arena<{ model::ARENA_SIZE }> = Arena::new();
-    // SAFETY: the entry point runs once, so this is the only reference. Arm's `entry` makes it one already.
-    #[cfg(target_arch = "riscv32")]
-    #[allow(non_snake_case)]
-    let ARENA = unsafe { &mut *core::ptr::addr_of_mut!(ARENA) };
-    board::exit(measure(ARENA).is_err().into())
+    // SAFETY: the entry point runs once, so this is the only reference.
+    let arena = unsafe { &mut *core::ptr::addr_of_mut!(ARENA) };
+    board::exit(measure(arena).is_err().into())
 }
 
 fn measure(arena: &mut [u8]) -> Result<(), Error> {

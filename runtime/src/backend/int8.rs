@@ -19,7 +19,6 @@ pub struct Scaling<'a> {
     /// Whether some right shift is below 1. That is rare, so tuned loops leave such channels to a slow one.
     pub has_large_multiplier: bool,
     /// Whether every negative sum ends up at the activation's lower bound, so that its rounding is moot.
-    #[allow(dead_code, reason = "only some back ends gain from this")]
     pub is_rectified: bool,
 }
 
@@ -43,8 +42,9 @@ impl Scaling<'_> {
         }
     }
 
+    #[cold]
     #[inline(never)]
-    fn apply_slowly(&self, sums: &[i32], output: &mut [i8]) {
+    fn apply_slowly(self, sums: &[i32], output: &mut [i8]) {
         for (channel, (output, &sum)) in output.iter_mut().zip(sums).enumerate() {
             *output = saturate(self.multiplier(channel).apply(sum).wrapping_add(self.zero_point));
         }
@@ -106,19 +106,24 @@ pub trait Int8 {
     }
 
     /// Scales `sums` to as many saturated results. No multiplier is large.
-    #[inline]
+    #[inline(always)]
     fn requantize(sums: &[i32], scaling: &Scaling, output: &mut [i8]) {
         let scaler = |mantissa, shift: i8| {
             Scaler::new(Multiplier { mantissa, right_shift: shift.into() }, scaling.zero_point)
         };
-        let pairs = output.iter_mut().zip(sums);
         if let (&[mantissa], &[shift]) = (scaling.mantissas, scaling.right_shifts) {
-            pairs.for_each(|(output, &sum)| *output = saturate(scaler(mantissa, shift).apply(sum)));
+            let scale = |sum| scaler(mantissa, shift).to_int8(sum, scaling.is_rectified);
+            let ((fours, rest), (sums, last_sums)) = (output.as_chunks_mut::<4>(), sums.as_chunks::<4>());
+            fours
+                .iter_mut()
+                .zip(sums)
+                .for_each(|(results, &[a, b, c, d])| *results = [scale(a), scale(b), scale(c), scale(d)]);
+            rest.iter_mut().zip(last_sums).for_each(|(result, &sum)| *result = scale(sum));
         } else {
             for ((output, &sum), (&mantissa, &shift)) in
-                pairs.zip(scaling.mantissas.iter().zip(scaling.right_shifts))
+                output.iter_mut().zip(sums).zip(scaling.mantissas.iter().zip(scaling.right_shifts))
             {
-                *output = saturate(scaler(mantissa, shift).apply(sum));
+                *output = scaler(mantissa, shift).to_int8(sum, scaling.is_rectified);
             }
         }
     }
@@ -149,7 +154,7 @@ pub trait Int8 {
         let narrow = |value: i32| clamp(value, i16::MIN.into(), i16::MAX.into());
         if multiplier.right_shift >= 1 {
             let scaler = Scaler::new(multiplier, 0);
-            values.iter_mut().for_each(|value| *value = narrow(scaler.apply(*value)));
+            update(values, |value| narrow(scaler.apply(value)));
         } else {
             values.iter_mut().for_each(|value| *value = narrow(multiplier.apply(*value)));
         }
@@ -158,13 +163,13 @@ pub trait Int8 {
     /// Applies [`sigmoid16::logistic`] to each value.
     #[inline]
     fn logistic(values: &mut [i32]) {
-        values.iter_mut().for_each(|value| *value = sigmoid16::logistic(*value).into());
+        update(values, |value| sigmoid16::logistic(value).into());
     }
 
     /// Applies [`sigmoid16::tanh`] to each value.
     #[inline]
     fn tanh(values: &mut [i32]) {
-        values.iter_mut().for_each(|value| *value = sigmoid16::tanh(*value).into());
+        update(values, |value| sigmoid16::tanh(value).into());
     }
 
     /// Holds `values` between two bounds.
@@ -172,6 +177,16 @@ pub trait Int8 {
     fn clamp(values: &mut [i8], (min, max): (i8, i8)) {
         values.iter_mut().for_each(|value| *value = clamp(*value, min, max));
     }
+}
+
+/// Replaces each value, a few at a time: on a small core a turn of a loop costs as much as a short function.
+#[inline(always)]
+pub fn update(values: &mut [i32], function: impl Fn(i32) -> i32) {
+    let (fours, rest) = values.as_chunks_mut::<4>();
+    fours
+        .iter_mut()
+        .for_each(|[a, b, c, d]| [*a, *b, *c, *d] = [function(*a), function(*b), function(*c), function(*d)]);
+    rest.iter_mut().for_each(|value| *value = function(*value));
 }
 
 impl Int8 for Portable {
@@ -195,8 +210,6 @@ impl Backend {
         #[inline]
         fn dot_packed(input: &[i8], packed: &[i8], starts: &[i32], sums: &mut [i32]);
         #[inline(never)]
-        fn scale_to_16_bits(values: &mut [i32], multiplier: Multiplier);
-        #[inline(never)]
         fn logistic(values: &mut [i32]);
         #[inline(never)]
         fn tanh(values: &mut [i32]);
@@ -204,11 +217,19 @@ impl Backend {
         fn clamp(values: &mut [i8], bounds: (i8, i8));
     }
 
+    /// Applies each multiplier to the next `len` values, saturating to 16 bits.
+    #[inline(never)]
+    pub(crate) fn scale_to_16_bits(self, mut values: &mut [i32], len: usize, multipliers: &[Multiplier]) {
+        for &multiplier in multipliers {
+            Built::scale_to_16_bits(values.split_off_mut(..len).unwrap_or_default(), multiplier);
+        }
+    }
+
     /// Scales `sums` to saturated results, with any multipliers.
     #[inline(always)]
     pub(crate) fn requantize(self, sums: &[i32], scaling: &Scaling, output: &mut [i8]) {
         if scaling.has_large_multiplier {
-            scaling.apply_slowly(sums, output)
+            Scaling { is_rectified: false, ..*scaling }.apply_slowly(sums, output)
         } else {
             Built::requantize(sums, scaling, &mut output[..sums.len()])
         }

@@ -87,19 +87,29 @@ impl Packing {
         {
             let slots = &mut group[index % Self::BLOCK * self.granule..][..self.granule];
             slots[..weights.len()].copy_from_slice(weights);
-            for pair in slots.as_chunks_mut::<2>().0.iter_mut().filter(|_| self.is_paired) {
-                *pair = (i16::from(pair[1]) - 256 * i16::from(pair[0])).to_le_bytes().map(u8::cast_signed);
+            if self.is_paired {
+                Self::pair(slots);
             }
         }
     }
 
+    /// Replaces each two weights, neither of them -128, with their pair.
+    pub fn pair(weights: &mut [i8]) {
+        for pair in weights.as_chunks_mut::<2>().0 {
+            *pair = (i16::from(pair[1]) - 256 * i16::from(pair[0])).to_le_bytes().map(u8::cast_signed);
+        }
+    }
+
+    /// What the product with these weights, once they are paired, has besides 256 times the sum.
+    pub fn paired_excess<'a>(weights: impl Iterator<Item = &'a i8>) -> i32 {
+        let terms = weights.zip([-127 * 256, 255].into_iter().cycle());
+        terms.fold(0, |excess: i32, (&weight, factor)| excess.wrapping_add(i32::from(weight) * factor))
+    }
+
     /// What the product with a row of `weights` has too much, besides the effect of the input's zero point.
     pub fn excess(self, weights: &[i8]) -> i32 {
-        let of_run = |run: &[i8]| {
-            let terms = run.iter().zip([-127 * 256, 255].into_iter().cycle());
-            terms.map(|(&weight, factor)| i32::from(weight) * factor).sum::<i32>() >> 8
-        };
-        weights.chunks(Self::PAIRED_RUN).filter(|_| self.is_paired).map(of_run).fold(0, i32::wrapping_add)
+        let runs = weights.chunks(Self::PAIRED_RUN).filter(|_| self.is_paired);
+        runs.map(|run| Self::paired_excess(run.iter()) >> 8).fold(0, i32::wrapping_add)
     }
 }
 
@@ -140,11 +150,11 @@ impl Backend {
         matches!(self, Self::Helium)
     }
 
-    /// How many sums a matrix-vector product keeps before it scales them.
-    pub(crate) const fn sums_at_once(self) -> usize {
+    /// How many sums a packed matrix-vector product keeps before it scales them.
+    pub(crate) const fn packed_sums(self) -> usize {
         match self {
             Self::Helium => 128,
-            _ => 32,
+            _ => 48,
         }
     }
 }

@@ -73,6 +73,9 @@ impl Backend {
     /// The back end that the build script chose for the target.
     pub const BUILT: Self = <Built as Int8>::BACKEND;
 
+    /// Whether the compiler can turn loops over short arrays into vector instructions here.
+    pub(crate) const HAS_VECTORS: bool = cfg!(any(backend = "helium", target_pointer_width = "64"));
+
     /// The fastest back end that runs here.
     pub fn native() -> Self {
         Self::BUILT
@@ -97,6 +100,12 @@ impl Backend {
     #[inline(always)]
     pub(crate) fn run_int8(self, job: impl Job<i8>) {
         job.run::<BuiltUnit>();
+    }
+
+    /// [`Backend::packing`] of a back end that is running, which is a constant in firmware.
+    #[inline(always)]
+    pub(crate) fn native_packing(self) -> Option<Packing> {
+        Self::BUILT.packing()
     }
 
     #[inline(always)]

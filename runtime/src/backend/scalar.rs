@@ -4,41 +4,44 @@ use core::ops::Range;
 
 use super::scale::Scaler;
 use super::tuned::Block;
+use super::unit::Runs;
 use crate::fixed_point::Multiplier;
-use crate::ops::activation::saturate;
 use crate::ops::linear::depthwise::{Pixels, Tap};
 
-/// Copies a few bytes, in words if they are aligned. For so few, a call of `memcpy` costs much more.
+/// Copies short runs, in words if they are aligned. A call of `memcpy` for each costs much more.
 ///
 /// # Safety
-/// As for [`core::ptr::copy_nonoverlapping`].
+/// Every run is in bounds, and nothing is empty.
 #[inline(always)]
-pub unsafe fn copy(from: *const i8, to: *mut i8, len: usize) {
+pub unsafe fn copy(runs: Runs<i8>, len: usize) {
     /// Volatile, or the compiler turns the loop back into that call.
     #[inline(always)]
-    unsafe fn in_steps<T: Copy, const N: usize>(mut from: *const T, mut to: *mut T, bytes: usize) {
-        let end = from.wrapping_byte_add(bytes);
-        loop {
-            // SAFETY: the caller's.
-            (0..N).for_each(|index| unsafe { to.add(index).write_volatile(from.add(index).read_volatile()) });
-            (from, to) = (from.wrapping_add(N), to.wrapping_add(N));
-            if from == end {
-                break;
+    unsafe fn in_steps<T: Copy, const N: usize>(runs: Runs<i8>, len: usize) {
+        runs.for_each(|from, to| {
+            let (mut from, mut to, end) = (from.cast::<T>(), to.cast::<T>(), from.wrapping_add(len).cast());
+            loop {
+                // SAFETY: the caller's.
+                (0..N).for_each(|index| unsafe {
+                    to.add(index).write_volatile(from.add(index).read_volatile())
+                });
+                (from, to) = (from.wrapping_add(N), to.wrapping_add(N));
+                if from == end {
+                    break;
+                }
             }
-        }
+        });
     }
+    let [outer, inner] = runs.levels;
+    let bits = runs.from.addr() | runs.to.addr() | len | outer.from | outer.to | inner.from | inner.to;
     // SAFETY: the caller's. Each step's size divides the length, and its type's alignment the addresses.
     unsafe {
-        match (from.addr() | to.addr() | len).trailing_zeros() {
-            0 if len % 4 == 1 && len > 1 => {
-                to.write(from.read());
-                in_steps::<i8, 4>(from.add(1), to.add(1), len - 1);
-            }
-            0 => in_steps::<i8, 1>(from, to, len),
-            1 if len.is_multiple_of(4) => in_steps::<u16, 2>(from.cast(), to.cast(), len),
-            1 => in_steps::<u16, 1>(from.cast(), to.cast(), len),
-            _ if len.is_multiple_of(16) => in_steps::<u32, 4>(from.cast(), to.cast(), len),
-            _ => in_steps::<u32, 1>(from.cast(), to.cast(), len),
+        match len {
+            _ if bits % 4 == 0 && len % 16 == 0 => in_steps::<u32, 4>(runs, len),
+            _ if bits % 4 == 0 => in_steps::<u32, 1>(runs, len),
+            // Three taps of a colour image.
+            9 => in_steps::<i8, 9>(runs, len),
+            _ if len % 4 == 0 => in_steps::<i8, 4>(runs, len),
+            _ => in_steps::<i8, 1>(runs, len),
         }
     }
 }
@@ -83,7 +86,7 @@ pub unsafe fn depthwise<const N: usize>(
                         Multiplier { mantissa: *mantissa, right_shift: (*shift).into() },
                         scaling.zero_point,
                     );
-                    *output.get_unchecked_mut(channel) = saturate(scaler.apply(sum));
+                    *output.get_unchecked_mut(channel) = scaler.to_int8(sum, scaling.is_rectified);
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! The usual case of [`Multiplier::apply`], in the fewest instructions that each core allows.
 
 use crate::fixed_point::Multiplier;
+use crate::ops::activation::saturate;
 
 /// A multiplier below 1/2, and an offset to add to the result.
 #[derive(Clone, Copy)]
@@ -16,6 +17,16 @@ impl Scaler {
     #[inline(always)]
     pub fn new(Multiplier { mantissa, right_shift }: Multiplier, offset: i32) -> Self {
         Self { doubled: mantissa.cast_unsigned() << 1, right_shift: right_shift.cast_unsigned(), offset }
+    }
+
+    /// The saturated result. If it `is_rectified`, a negative value may give the offset instead.
+    #[inline(always)]
+    pub fn to_int8(self, value: i32, is_rectified: bool) -> i8 {
+        // Where scaling is slow, it pays to skip it for the half of all sums that are negative.
+        if cfg!(any(backend = "thumb", backend = "riscv")) && value < 0 && is_rectified {
+            return self.offset as i8;
+        }
+        saturate(self.apply(value))
     }
 
     /// As a signed word, `doubled` is 2^32 too low; adding the value to the high word makes up for that.

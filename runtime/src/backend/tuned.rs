@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use super::unit::depthwise_channels;
+use super::unit::{Runs, depthwise_channels};
 use super::{Int8, Matrix, Tile, Unit};
 use crate::ops::linear::Filter;
 use crate::ops::linear::depthwise::Pixels;
@@ -23,7 +23,7 @@ pub trait Layers: Int8 {
     ///
     /// # Safety
     /// The panel has the tile's size, and the rows are not too short.
-    unsafe fn pack(input: &Matrix<i8>, first: usize, zero_point: i32, panel: &mut [u32]);
+    unsafe fn pack(input: &Matrix<i8>, first: usize, filter: &Filter<i8>, panel: &mut [u32]);
 
     /// Multiplies the rows that start at `first`, and that `panel` holds, by some filters.
     ///
@@ -47,7 +47,13 @@ pub trait Layers: Int8 {
     ///
     /// # Safety
     /// As there.
-    unsafe fn copy(from: *const i8, to: *mut i8, len: usize);
+    unsafe fn copy(runs: Runs<i8>, len: usize);
+
+    /// See [`Unit::fill`].
+    #[inline(always)]
+    fn fill(values: &mut [i8], value: i8) {
+        values.fill(value);
+    }
 }
 
 /// Filters whose number is a multiple of [`Layers::FILTERS`], and where their results go. All is in bounds.
@@ -59,8 +65,9 @@ pub struct Block {
     pub mantissas: *const i32,
     pub right_shifts: *const i8,
     pub zero_point: i32,
-    #[allow(dead_code, reason = "only some back ends gain from this")]
     pub is_rectified: bool,
+    #[allow(dead_code, reason = "only some back ends have this form")]
+    pub is_paired: bool,
     output: *mut i8,
     stride: usize,
     last_row: usize,
@@ -110,6 +117,7 @@ impl<L: Layers> Unit<i8> for Tuned<L> {
             right_shifts: scaling.right_shifts.as_ptr().wrapping_add(channels.start),
             zero_point: scaling.zero_point,
             is_rectified: scaling.is_rectified,
+            is_paired: filter.is_paired,
             output: results.wrapping_add(channels.start),
             stride,
             last_row: input.rows() - 1,
@@ -121,7 +129,7 @@ impl<L: Layers> Unit<i8> for Tuned<L> {
         while first < input.rows() {
             // SAFETY: the depth, the panel, the filter and the output are checked above.
             unsafe {
-                L::pack(&input, first, filter.input_zero_point, panel);
+                L::pack(&input, first, filter, panel);
                 blocks.iter().for_each(|block| L::multiply(&input, first, panel, block));
             }
             first += L::ROWS;
@@ -164,9 +172,14 @@ impl<L: Layers> Unit<i8> for Tuned<L> {
     }
 
     #[inline(always)]
-    unsafe fn copy(from: *const i8, to: *mut i8, len: usize) {
+    unsafe fn copy(runs: Runs<i8>, len: usize) {
         // SAFETY: the caller's.
-        unsafe { L::copy(from, to, len) };
+        unsafe { L::copy(runs, len) };
+    }
+
+    #[inline(always)]
+    fn fill(values: &mut [i8], value: i8) {
+        L::fill(values, value);
     }
 
     #[inline]
@@ -191,7 +204,7 @@ fn large_multipliers(filter: &Filter<i8>) -> impl Iterator<Item = usize> {
 
 /// Calls `four` with each four rows of `weights`, their `starts` and their `sums`. The last four may overlap.
 /// With fewer rows, it is given each of them four times over, as `stride` 0.
-#[cfg(not(backend = "arm_dsp"))]
+#[cfg(any(backend = "helium", backend = "thumb"))]
 #[inline(always)]
 pub fn in_fours(
     depth: usize,

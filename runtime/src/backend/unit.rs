@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::Tile;
+use super::{Backend, Tile};
 use crate::ops::activation::clamp;
 use crate::ops::linear::depthwise::{Pixels, Tap};
 use crate::ops::linear::{Arithmetic, Filter};
@@ -78,20 +78,26 @@ pub trait Unit<T: Arithmetic> {
     #[inline]
     fn depthwise(mut pixels: Pixels<T>) {
         /// Channels at a time: as many as a small core has registers for, or a vector's worth.
-        const LANES: usize = if cfg!(target_pointer_width = "64") { 8 } else { 4 };
+        const LANES: usize = if Backend::HAS_VECTORS { 8 } else { 4 };
         let channels = pixels.filter().channels();
         depthwise_channels::<T, LANES>(&mut pixels, 0..channels - channels % LANES);
         depthwise_channels::<T, 1>(&mut pixels, channels - channels % LANES..channels);
     }
 
-    /// Copies `len` values, at least one and seldom many.
+    /// Copies short runs of `len` values.
     ///
     /// # Safety
-    /// As for [`core::ptr::copy_nonoverlapping`].
-    #[inline(always)]
-    unsafe fn copy(from: *const T, to: *mut T, len: usize) {
+    /// Every run is in bounds, the two sides do not overlap, and nothing is empty.
+    #[inline]
+    unsafe fn copy(runs: Runs<T>, len: usize) {
         // SAFETY: the caller's.
-        unsafe { to.copy_from_nonoverlapping(from, len) };
+        runs.for_each(|from, to| unsafe { to.copy_from_nonoverlapping(from, len) });
+    }
+
+    /// Sets `values`, which are not empty, to `value`.
+    #[inline]
+    fn fill(values: &mut [T], value: T) {
+        values.fill(value);
     }
 
     /// Holds `values` between two bounds.
@@ -119,21 +125,68 @@ impl Strides {
     pub const ONCE: Self = Self { count: 1, from: 0, to: 0 };
 }
 
-/// Copies runs of `len` values, which repeat at an outer and an inner level. Nothing may be empty.
+/// Where some runs of values start. They repeat at an outer and an inner level, each at least once.
+#[derive(Clone, Copy)]
+pub struct Runs<T> {
+    pub from: *const T,
+    pub to: *mut T,
+    pub levels: [Strides; 2],
+}
+
+impl<T> Runs<T> {
+    /// Calls `visit` with the start of each inner level.
+    #[inline(always)]
+    pub fn for_each_outer(self, mut visit: impl FnMut(*const T, *mut T)) {
+        repeat(self.from, self.to, self.levels[0], &mut visit);
+    }
+
+    /// Calls `visit` with the start of each run.
+    #[inline(always)]
+    pub fn for_each(self, mut visit: impl FnMut(*const T, *mut T)) {
+        let inner = self.levels[1];
+        self.for_each_outer(|from, to| repeat(from, to, inner, &mut visit));
+    }
+}
+
 #[inline(always)]
-pub fn gather<T: Arithmetic, U: Unit<T>>(from: &[T], to: &mut [T], [outer, inner]: [Strides; 2], len: usize) {
-    let end =
-        |step: fn(Strides) -> usize| (outer.count - 1) * step(outer) + (inner.count - 1) * step(inner) + len;
-    assert!(outer.count > 0 && inner.count > 0 && len > 0);
-    let (from, to) = (from[..end(|level| level.from)].as_ptr(), to[..end(|level| level.to)].as_mut_ptr());
-    for major in 0..outer.count {
-        let (mut from, mut to) = (from.wrapping_add(major * outer.from), to.wrapping_add(major * outer.to));
-        for _ in 0..inner.count {
-            // SAFETY: the last run ends within both slices, so every run does.
-            unsafe { U::copy(from, to, len) };
-            (from, to) = (from.wrapping_add(inner.from), to.wrapping_add(inner.to));
+fn repeat<T>(
+    mut from: *const T,
+    mut to: *mut T,
+    mut level: Strides,
+    visit: &mut impl FnMut(*const T, *mut T),
+) {
+    loop {
+        visit(from, to);
+        (from, to, level.count) =
+            (from.wrapping_add(level.from), to.wrapping_add(level.to), opaque(level.count - 1));
+        if level.count == 0 {
+            break;
         }
     }
+}
+
+/// Hides a loop's count, so that a small core's flash is not spent on unrolling the loop.
+#[inline(always)]
+#[allow(unused_mut)]
+pub fn opaque(mut count: usize) -> usize {
+    // SAFETY: there is no instruction.
+    #[cfg(not(backend = "portable"))]
+    unsafe {
+        core::arch::asm!("/* {} */", inout(reg) count, options(nomem, nostack, preserves_flags))
+    };
+    count
+}
+
+/// Copies runs of `len` values, which repeat at an outer and an inner level. Nothing may be empty.
+#[inline(always)]
+pub fn gather<T: Arithmetic, U: Unit<T>>(from: &[T], to: &mut [T], levels: [Strides; 2], len: usize) {
+    let [outer, inner] = levels;
+    assert!(outer.count > 0 && inner.count > 0 && len > 0);
+    let end =
+        |step: fn(Strides) -> usize| (outer.count - 1) * step(outer) + (inner.count - 1) * step(inner) + len;
+    let (from, to) = (from[..end(|level| level.from)].as_ptr(), to[..end(|level| level.to)].as_mut_ptr());
+    // SAFETY: the last run ends within both slices, so every run does.
+    unsafe { U::copy(Runs { from, to, levels }, len) };
 }
 
 #[inline]

@@ -3,6 +3,7 @@
 use super::activation::Bounds;
 use super::prelude::*;
 use super::window::{Slide, Window};
+use crate::backend::Backend;
 
 fn window(options: &Pool2dOptions, input: &Shape) -> Result<Window> {
     let [_, height, width, _] = input.dims()?;
@@ -138,23 +139,16 @@ impl<P: Pooling> Routine for Pool<P> {
                         size: [stretch.y.count, stretch.x.count],
                         steps: [window.row_step() * channels, channels],
                     };
-                    let (groups, rest) = output.as_chunks_mut::<LANES>();
-                    let rest_start = groups.len() * LANES;
-                    for (group, output) in groups.iter_mut().enumerate() {
-                        *output = patch.pool::<P, LANES>(group * LANES, params.bounds);
-                    }
-                    for (channel, output) in (rest_start..).zip(rest) {
-                        [*output] = patch.pool::<P, 1>(channel, params.bounds);
-                    }
+                    let done =
+                        if Backend::HAS_VECTORS { patch.pool::<P, 16>(0, params.bounds, output) } else { 0 };
+                    let done = patch.pool::<P, 4>(done, params.bounds, output);
+                    patch.pool::<P, 1>(done, params.bounds, output);
                 }
             }
             Ok(())
         })
     }
 }
-
-/// Channels pooled together: as many as a small core has registers for, or a vector's worth.
-const LANES: usize = if cfg!(target_pointer_width = "64") { 16 } else { 4 };
 
 /// The input under one window.
 struct Patch<'a, T> {
@@ -164,16 +158,30 @@ struct Patch<'a, T> {
 }
 
 impl<T: Element> Patch<'_, T> {
-    #[inline]
-    fn pool<P: Pooling<Element = T>, const N: usize>(&self, channel: usize, bounds: Bounds) -> [T; N] {
+    /// Pools `N` channels at a time from `first` on, and returns the first channel that is left over.
+    #[inline(always)]
+    fn pool<P: Pooling<Element = T>, const N: usize>(
+        &self,
+        mut first: usize,
+        bounds: Bounds,
+        output: &mut [T],
+    ) -> usize {
         let ([height, width], [row_step, step]) = (self.size, self.steps);
-        let mut totals = [P::START; N];
-        for y in 0..height {
-            for x in 0..width {
-                let values = &self.values[y * row_step + x * step + channel..][..N];
-                totals = core::array::from_fn(|lane| P::add(totals[lane], values[lane]));
+        // Whole rows of the image follow one another.
+        let (rows, len) = if width * step == row_step { (1, height * width) } else { (height, width) };
+        for output in output[first..].as_chunks_mut::<N>().0 {
+            let mut totals = [P::START; N];
+            for y in 0..rows {
+                let mut rest = &self.values[y * row_step + first..][..(len - 1) * step + N];
+                while let Some(values) = rest.first_chunk::<N>() {
+                    totals = core::array::from_fn(|lane| P::add(totals[lane], values[lane]));
+                    let Some(next) = rest.get(step..) else { break };
+                    rest = next;
+                }
             }
+            *output = core::array::from_fn(|lane| bounds.apply(P::finish(totals[lane], height * width)));
+            first += N;
         }
-        totals.map(|total| bounds.apply(P::finish(total, height * width)))
+        first
     }
 }

@@ -27,26 +27,26 @@ pub static SAMPLES: [u16; 256] = [
     65535,
 ];
 
-/// The table at `position / 2^bits`, times `2^bits`, unless that is beyond its end.
+/// The table at `|x| / 2^bits`, times `2^bits`. Beyond its end, results round as those at its end do.
 #[inline]
-fn interpolate(position: u32, bits: u32) -> Option<i32> {
-    let [low, high] = SAMPLES.get((position >> bits) as usize..)?.first_chunk()?.map(i32::from);
-    Some((low << bits) + (position & ((1 << bits) - 1)).cast_signed() * (high - low))
+fn interpolate(x: i32, bits: u32) -> i32 {
+    let position = x.unsigned_abs().min((255 << bits) - 1);
+    let [low, high] = [0, 1].map(|next| i32::from(SAMPLES[(position >> bits) as usize + next]));
+    (low << bits) + (position & ((1 << bits) - 1)).cast_signed() * (high - low)
 }
 
 /// The logistic function of `x / (3 * 4096)`, in units of 2^-15.
 #[inline]
 pub fn logistic(x: i32) -> i16 {
-    let of_magnitude = interpolate(x.unsigned_abs(), 9).unwrap_or(0x7fff << 10);
-    let result = if x >= 0 { of_magnitude } else { (1 << 25) - 1 - of_magnitude };
+    // Flipping its 25 bits mirrors the result.
+    let result = interpolate(x, 9) ^ ((x >> 31).cast_unsigned() >> 7).cast_signed();
     ((result + (1 << 9)) >> 10) as i16
 }
 
 /// The hyperbolic tangent of `x / (3 * 4096)`, in units of 2^-15.
 #[inline]
 pub fn tanh(x: i32) -> i16 {
-    let of_magnitude = interpolate(x.unsigned_abs(), 8).unwrap_or(0xffff << 8) - (1 << 23);
-    let result = if x >= 0 { of_magnitude } else { -1 - of_magnitude };
+    let result = (interpolate(x, 8) - (1 << 23)) ^ (x >> 31);
     ((result + (1 << 7)) >> 8) as i16
 }
 

@@ -24,7 +24,7 @@ pub(super) fn place(buffers: &mut [Buffer], lists: &mut [u32]) -> Result<usize> 
         refuse(pairs > MOST_PAIRS, "a model that keeps this many tensors alive at once")?;
         let neighbours = &mut neighbours[..count];
         sort_by_key(neighbours, &|other| forbidden(buffers, index, other).start);
-        let mut offset = 0;
+        let mut offset = room_below(buffers, index);
         for &other in &*neighbours {
             let range = forbidden(buffers, index, other);
             if range.contains(&offset) {
@@ -43,6 +43,17 @@ pub(super) fn place(buffers: &mut [Buffer], lists: &mut [u32]) -> Result<usize> 
 #[inline(never)]
 fn sort_by_key(indices: &mut [u32], key: &dyn Fn(u32) -> i64) {
     indices.sort_unstable_by_key(|&index| key(index));
+}
+
+/// How high a buffer must start for a smaller one that is computed from it, forwards only, to fit under it.
+fn room_below(buffers: &[Buffer], index: u32) -> i64 {
+    let Buffer { last_step, size, .. } = buffers[index as usize];
+    let successors = &buffers[buffers.partition_point(|other| other.first_step < last_step)..];
+    let mut born = successors.iter().take_while(|other| other.first_step == last_step);
+    let is_forwards_only =
+        |other: &&Buffer| other.source == index && other.offset == NONE && other.above_source >= size as i32;
+    born.find(is_forwards_only)
+        .map_or(0, |other| (other.below_source.max(0) as u64).next_multiple_of(ALIGNMENT as u64) as i64)
 }
 
 fn link_outlivers(buffers: &mut [Buffer]) {

@@ -97,6 +97,12 @@ impl PlanBuilder<'_, '_> {
         tensor.data.is_none() && self.slot(tensor.index).last_reader <= self.site.operator()
     }
 
+    /// Whether only the current operator reads the constant `tensor`, so that a rearranged copy replaces it.
+    pub fn is_sole_use(&mut self, tensor: &TensorInfo) -> bool {
+        let slot = *self.slot(tensor.index);
+        tensor.data.is_some() && slot.last_reader == self.site.operator() && slot.home == super::work::NONE
+    }
+
     /// The next operator, if nothing else needs `node`'s one output, so that the two can become one step.
     pub fn sole_reader<'m>(&mut self, node: &Node<'m>) -> Result<Option<Node<'m>>> {
         let (output, next) = (node.output(0)?, node.index() + 1);

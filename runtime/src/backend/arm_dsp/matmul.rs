@@ -3,6 +3,8 @@
 //! The panel has a group of six words for every four values of a row: each row's even pair, then each row's
 //! odd pair. If the depth is no multiple of four, the *first* group is the short one. The weights that it
 //! reads beyond its share meet zeros, and no read passes the end of the weights.
+//!
+//! Paired weights need half the widening, and take 24 cycles. The matrix-vector product explains them.
 
 use super::{first_turn, simd};
 use crate::backend::Matrix;
@@ -67,48 +69,102 @@ pub unsafe fn pack(input: &Matrix<i8>, first: usize, zero_point: i32, panel: &mu
     }
 }
 
+/// Like [`pack`], with the two factors that paired weights take in place of the even and the odd pair.
+///
+/// # Safety
+/// The rows have a multiple of four values, and the panel a group for every four.
+#[inline(always)]
+pub unsafe fn pack_for_pairs(input: &Matrix<i8>, first: usize, panel: &mut [u32]) {
+    // SAFETY: the caller's.
+    unsafe {
+        core::arch::asm!(
+            "2: ldr r8, [r0], #4",
+            "ldr r9, [r1], #4",
+            "ldr r10, [r2], #4",
+            ".irp word, r8, r9, r10",
+            "bic r11, r5, \\word\n eor \\word, \\word, #0x00800080\n eor r11, r11, #0x00800080\n str r11, [r3], #4",
+            ".endr",
+            "str r8, [r3], #4\n str r9, [r3], #4\n str r10, [r3], #4",
+            "cmp r3, r4",
+            "bne 2b",
+            inout("r0") input.row(first).as_ptr() => _,
+            inout("r1") input.row(first + 1).as_ptr() => _,
+            inout("r2") input.row(first + 2).as_ptr() => _,
+            inout("r3") panel.as_mut_ptr() => _,
+            in("r4") panel.as_ptr_range().end,
+            in("r5") 0x00ff_00ff,
+            out("r8") _,
+            out("r9") _,
+            out("r10") _,
+            out("r11") _,
+            options(nostack),
+        );
+    }
+}
+
 /// One group. The sums of the first filter are in `r2` to `r4`, and the second's in `r5` to `r7`.
 macro_rules! group {
-    (addends: [$($addend:literal),*], first_filter: $load:literal $(, also: $also:literal)?) => {
+    (plain, addends: [$($addend:literal),*], first_filter: $load:literal $(, also: $also:literal)?) => {
         concat!(
             "ldr.w lr, [sp, #12]\n",
-            "ldr r10, [r1], #4\n ldr r11, [r1], #4\n ldr r12, [r1], #4\n",
-            "ldr.w r9, [r0, lr]\n",
-            $load, "\n",
-            group!(@products "lr", "r8", "r9", "", $($addend),*),
-            "ldr r10, [r1], #4\n ldr r11, [r1], #4\n ldr r12, [r1], #4\n",
+            group!(@loads $load),
+            group!(@products "sxtb16 lr, r8", "lr", "sxtb16 lr, r9", "lr", $($addend),*),
+            group!(@values),
             $($also, "\n",)?
-            group!(@products "r8", "r8", "r9", ", ror #8", "r2", "r3", "r4", "r5", "r6", "r7"),
+            group!(@products "sxtb16 r8, r8, ror #8", "r8", "sxtb16 r9, r9, ror #8", "r9", "r2", "r3", "r4", "r5", "r6", "r7"),
         )
     };
-    (@products $wide:literal, $first:literal, $second:literal, $rotation:literal,
+    // Nothing needs `lr`, so it keeps the distance between the filters.
+    (paired, addends: [$($addend:literal),*], first_filter: $load:literal $(, also: $also:literal)?) => {
+        concat!(
+            group!(@loads $load),
+            group!(@products "", "r8", "", "r9", $($addend),*),
+            group!(@values),
+            group!(@products "sxtb16 r8, r8", "r8", "sxtb16 r9, r9", "r9", "r2", "r3", "r4", "r5", "r6", "r7"),
+        )
+    };
+    (@values) => {
+        "ldr r10, [r1], #4\n ldr r11, [r1], #4\n ldr r12, [r1], #4\n"
+    };
+    (@loads $load:literal) => {
+        concat!(group!(@values), "ldr.w r9, [r0, lr]\n", $load, "\n")
+    };
+    (@products $widen_first:literal, $first:literal, $widen_second:literal, $second:literal,
         $a:literal, $b:literal, $c:literal, $d:literal, $e:literal, $f:literal) => {
         concat!(
-            concat!("sxtb16 ", $wide, ", ", $first, $rotation, "\n"),
-            concat!("smlad r2, r10, ", $wide, ", ", $a, "\n smlad r3, r11, ", $wide, ", ", $b, "\n"),
-            concat!("smlad r4, r12, ", $wide, ", ", $c, "\n"),
-            concat!("sxtb16 ", $wide, ", ", $second, $rotation, "\n"),
-            concat!("smlad r5, r10, ", $wide, ", ", $d, "\n smlad r6, r11, ", $wide, ", ", $e, "\n"),
-            concat!("smlad r7, r12, ", $wide, ", ", $f, "\n"),
+            concat!($widen_first, "\n smlad r2, r10, ", $first, ", ", $a, "\n"),
+            concat!("smlad r3, r11, ", $first, ", ", $b, "\n smlad r4, r12, ", $first, ", ", $c, "\n"),
+            concat!($widen_second, "\n smlad r5, r10, ", $second, ", ", $d, "\n"),
+            concat!("smlad r6, r11, ", $second, ", ", $e, "\n smlad r7, r12, ", $second, ", ", $f, "\n"),
         )
+    };
+}
+
+/// The first text for weights as they are stored, or the second for paired ones.
+macro_rules! by_form {
+    (plain, $plain:expr, $paired:expr) => {
+        $plain
+    };
+    (paired, $plain:expr, $paired:expr) => {
+        $paired
     };
 }
 
 /// The loop takes this many groups a turn, and is entered part-way to take the remainder.
 /// More would save 2% of the cycles, but outgrow the 1 KB flash cache of common parts.
 const UNROLL: usize = 4;
-/// The size of `group!`: 25 instructions of four bytes.
-const GROUP_CODE_BYTES: usize = 100;
+/// The size of `group!`, plain and paired: 25 and 22 instructions of four bytes.
+const GROUP_CODE_BYTES: [usize; 2] = [100, 88];
 
 /// # Safety
 /// The panel holds rows of `depth` values, at least four.
 #[inline(always)]
 pub unsafe fn multiply(depth: usize, first: usize, panel: &[u32], block: &Block) {
-    let skipped_code = first_turn((depth - 1) / 4, UNROLL) * GROUP_CODE_BYTES;
+    let skipped_code = first_turn((depth - 1) / 4, UNROLL) * GROUP_CODE_BYTES[usize::from(block.is_paired)];
     let small_arguments = first_group(depth) | usize::from(block.zero_point as u8) << 8 | skipped_code << 16;
     let outputs: [_; LANES] = core::array::from_fn(|lane| block.output(first + lane));
     macro_rules! run {
-        ($rounding:ident) => {
+        ($form:ident, $rounding:ident) => {
             framed_asm!(
                 [
                     "r0": block.weights,
@@ -132,20 +188,22 @@ pub unsafe fn multiply(depth: usize, first: usize, panel: &[u32], block: &Block)
                 "mov r12, r5",
                 // A pair of filters, whose biases are at r12. The first group adds to those.
                 "2: ldr r1, [sp, #4]",
+                by_form!($form, "", "ldr lr, [sp, #12]"),
                 "ldr r4, [r12], #4",
                 "ldr r7, [r12], #4",
                 "str r12, [sp, #20]",
-                group!(addends: ["r4", "r4", "r4", "r7", "r7", "r7"], first_filter: "ldr r8, [r0]", also: "ldrb lr, [sp, #16]"),
-                "add r0, lr",
+                group!($form, addends: ["r4", "r4", "r4", "r7", "r7", "r7"], first_filter: "ldr r8, [r0]", also: "ldrb lr, [sp, #16]"),
+                by_form!($form, "add r0, lr", "adds r0, #4"),
                 "ldr pc, [sp]",
                 ".balign 4",
                 "3: .rept 4",
-                group!(addends: ["r2", "r3", "r4", "r5", "r6", "r7"], first_filter: "ldr r8, [r0], #4"),
+                group!($form, addends: ["r2", "r3", "r4", "r5", "r6", "r7"], first_filter: "ldr r8, [r0], #4"),
                 ".endr",
-                "ldr lr, [sp, #8]",
-                "cmp r1, lr",
+                "ldr r8, [sp, #8]",
+                "cmp r1, r8",
                 "bne 3b",
                 // Requantize.
+                by_form!($form, "", ".irp sum, r2, r3, r4, r5, r6, r7\n asrs \\sum, \\sum, #8\n .endr"),
                 "ldr r8, [sp, #32]",
                 "ldr r9, [sp, #36]",
                 "ldrsb r10, [sp, #17]",
@@ -186,5 +244,12 @@ pub unsafe fn multiply(depth: usize, first: usize, panel: &[u32], block: &Block)
         };
     }
     // SAFETY: the caller's and the block's. Each row of weights is read as `pack` reads a row.
-    unsafe { if block.is_rectified { run!(rectified) } else { run!(exact) } };
+    unsafe {
+        match (block.is_paired, block.is_rectified) {
+            (false, false) => run!(plain, exact),
+            (false, true) => run!(plain, rectified),
+            (true, false) => run!(paired, exact),
+            (true, true) => run!(paired, rectified),
+        }
+    }
 }

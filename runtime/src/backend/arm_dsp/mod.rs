@@ -18,8 +18,11 @@ mod vector;
 
 use core::ops::Range;
 
+use super::int8::update;
 use super::tuned::{Block, Layers};
+use super::unit::Runs;
 use super::{Backend, Int8, Matrix};
+use crate::ops::linear::Filter;
 use crate::ops::linear::depthwise::Pixels;
 
 pub struct ArmDsp;
@@ -37,6 +40,16 @@ impl Int8 for ArmDsp {
         vector::dot_packed(input, packed, starts, sums);
     }
 
+    #[inline]
+    fn logistic(values: &mut [i32]) {
+        update(values, simd::sigmoid::<false>);
+    }
+
+    #[inline]
+    fn tanh(values: &mut [i32]) {
+        update(values, simd::sigmoid::<true>);
+    }
+
     fn clamp(values: &mut [i8], bounds: (i8, i8)) {
         simd::clamp(values, bounds);
     }
@@ -48,9 +61,15 @@ impl Layers for ArmDsp {
     const CHANNELS: usize = 4;
 
     #[inline(always)]
-    unsafe fn pack(input: &Matrix<i8>, first: usize, zero_point: i32, panel: &mut [u32]) {
+    unsafe fn pack(input: &Matrix<i8>, first: usize, filter: &Filter<i8>, panel: &mut [u32]) {
         // SAFETY: the caller's.
-        unsafe { matmul::pack(input, first, zero_point, panel) };
+        unsafe {
+            if filter.is_paired {
+                matmul::pack_for_pairs(input, first, panel)
+            } else {
+                matmul::pack(input, first, filter.input_zero_point, panel)
+            }
+        };
     }
 
     #[inline(always)]
@@ -66,9 +85,9 @@ impl Layers for ArmDsp {
     }
 
     #[inline(always)]
-    unsafe fn copy(from: *const i8, to: *mut i8, len: usize) {
+    unsafe fn copy(runs: Runs<i8>, len: usize) {
         // SAFETY: the caller's.
-        unsafe { simd::copy(from, to, len) };
+        unsafe { simd::copy(runs, len) };
     }
 }
 

@@ -4,6 +4,9 @@ use core::arch::asm;
 
 use zerocopy::transmute;
 
+use crate::backend::unit::Runs;
+use crate::ops::sigmoid16::SAMPLES;
+
 /// The negated zero point in both halves of a word.
 #[inline(always)]
 pub fn offsets(zero_point: i32) -> u32 {
@@ -53,6 +56,38 @@ pub fn multiply_add(mut sum: i32, [even, odd]: [u32; 2], weights: [i8; 4]) -> i3
     sum
 }
 
+/// The logistic function or the hyperbolic tangent, as `sigmoid16` interpolates them.
+#[inline(always)]
+pub fn sigmoid<const IS_TANH: bool>(mut x: i32) -> i32 {
+    let bits = if IS_TANH { 8 } else { 9 };
+    // SAFETY: the index is held within the table. Single loads may be unaligned.
+    unsafe {
+        asm!(
+            "eor {a}, {x}, {x}, asr #31",
+            "sub {a}, {a}, {x}, asr #31",
+            "cmp {a}, {last}\n it hi\n movhi {a}, {last}",
+            "lsr {b}, {a}, #{bits}",
+            "ubfx {a}, {a}, #0, #{bits}",
+            "ldr {b}, [{table}, {b}, lsl #1]",
+            // The two samples' weights. Read as signed, each sample is 2^16 too low.
+            "rsb {a}, {a}, {a}, lsl #16",
+            "add {a}, {a}, #1 << {bits}",
+            "smlad {a}, {a}, {b}, {half}",
+            "eor {x}, {a}, {x}, asr #31",
+            x = inout(reg) x,
+            a = out(reg) _,
+            b = out(reg) _,
+            bits = const if IS_TANH { 8 } else { 9 },
+            last = in(reg) (255 << bits) - 1,
+            half = in(reg) 1 << (15 + bits),
+            table = in(reg) SAMPLES.as_ptr(),
+            options(pure, readonly, nostack),
+        );
+    }
+    // So far it is centred on zero.
+    if IS_TANH { (x + (1 << 7)) >> 8 } else { (x + (1 << 24) + (1 << 9)) >> 10 }
+}
+
 pub fn clamp(values: &mut [i8], (min, max): (i8, i8)) {
     let (words, rest) = values.as_chunks_mut::<4>();
     let [mins, maxes]: [u32; 2] = transmute!([[min; 4], [max; 4]]);
@@ -77,54 +112,38 @@ pub fn clamp(values: &mut [i8], (min, max): (i8, i8)) {
     rest.iter_mut().for_each(|value| *value = (*value).max(min).min(max));
 }
 
-/// Copies a few bytes, at least one. For so few, a call of `memcpy` costs several times as much.
+/// Copies short runs, in words that may be unaligned. A call of `memcpy` for each costs several times as much.
 ///
 /// # Safety
-/// As for [`core::ptr::copy_nonoverlapping`].
+/// Every run is in bounds, and nothing is empty.
 #[inline(always)]
-pub unsafe fn copy(from: *const i8, to: *mut i8, len: usize) {
-    // SAFETY: the caller's. Single loads and stores may be unaligned.
+pub unsafe fn copy(runs: Runs<i8>, len: usize) {
+    /// Copies the words at `offsets`, loading them all first, which pipelines.
+    #[inline(always)]
+    unsafe fn words<const N: usize>(from: *const i8, to: *mut i8, offsets: [usize; N]) {
+        // SAFETY: the caller's.
+        unsafe {
+            let words = offsets.map(|offset| from.add(offset).cast::<u32>().read_unaligned());
+            (0..N).for_each(|index| to.add(offsets[index]).cast::<u32>().write_unaligned(words[index]));
+        }
+    }
+    // SAFETY: the caller's. A last word or block overlaps the one before it.
     unsafe {
-        asm!(
-            "subs {left}, {len}, #8",
-            "bmi 3f",
-            // Pairs of words from the start, then the last two, which may overlap those.
-            "add {left}, {from}",
-            "2: ldr {a}, [{from}], #4",
-            "ldr {b}, [{from}], #4",
-            "str {a}, [{to}], #4",
-            "str {b}, [{to}], #4",
-            "cmp {from}, {left}",
-            "blo 2b",
-            "sub {from}, {left}, {from}",
-            "ldr {a}, [{left}]",
-            "ldr {b}, [{left}, #4]",
-            "add {to}, {from}",
-            "str {a}, [{to}]",
-            "str {b}, [{to}, #4]",
-            "b 5f",
-            // One to three bytes.
-            "4: adds {left}, #3",
-            "6: ldrb {a}, [{from}, {left}]",
-            "strb {a}, [{to}, {left}]",
-            "subs {left}, #1",
-            "bpl 6b",
-            "b 5f",
-            // The first word and the last.
-            "3: adds {left}, #4",
-            "bmi 4b",
-            "ldr {a}, [{from}]",
-            "ldr {b}, [{from}, {left}]",
-            "str {b}, [{to}, {left}]",
-            "str {a}, [{to}]",
-            "5:",
-            len = in(reg) len,
-            from = inout(reg) from => _,
-            to = inout(reg) to => _,
-            left = out(reg) _,
-            a = out(reg) _,
-            b = out(reg) _,
-            options(nostack),
-        );
+        match len {
+            ..4 => runs.for_each(|from, to| {
+                [0, len / 2, len - 1].into_iter().for_each(|at| to.add(at).write(from.add(at).read()))
+            }),
+            4..=8 => runs.for_each(|from, to| words(from, to, [0, len - 4])),
+            9..16 => runs.for_each(|from, to| words(from, to, [0, 4, len - 8, len - 4])),
+            _ => runs.for_each(|mut from, mut to| {
+                let (last_from, last_to) = (from.add(len - 16), to.add(len - 16));
+                while from < last_from {
+                    words(from, to, [0, 4, 8, 12]);
+                    (from, to) = (from.add(16), to.add(16));
+                    asm!("", options(nomem, nostack, preserves_flags));
+                }
+                words(last_from, last_to, [0, 4, 8, 12]);
+            }),
+        }
     }
 }

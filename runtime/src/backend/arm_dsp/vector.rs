@@ -122,13 +122,29 @@ pub fn dot_packed(input: &[i8], packed: &[i8], starts: &[i32], sums: &mut [i32])
     let row_bytes = input.len().next_multiple_of(4);
     assert!(starts.len() == sums.len() && packed.len() == sums.len() * row_bytes);
     assert!(!sums.is_empty() && sums.len().is_multiple_of(Packing::BLOCK));
-    let (mut starts, sums) = (starts.as_ptr(), sums.as_mut_ptr_range());
-    for (index, run) in input.chunks(Packing::PAIRED_RUN).enumerate() {
-        let weights = packed.as_ptr().wrapping_add(index * Packing::PAIRED_RUN * Packing::BLOCK);
+    let (mut rest, mut weights, mut starts, sums) =
+        (input, packed.as_ptr(), starts.as_ptr(), sums.as_mut_ptr_range());
+    while rest.len() > Packing::PAIRED_RUN {
         // SAFETY: checked above.
-        unsafe { dot_blocks(run, weights, row_bytes, starts, sums.clone()) };
-        starts = sums.start;
+        unsafe { dot_long_run(rest, weights, row_bytes, starts, sums.clone()) };
+        (rest, starts) = (&rest[Packing::PAIRED_RUN..], sums.start);
+        weights = weights.wrapping_add(Packing::PAIRED_RUN * Packing::BLOCK);
     }
+    // SAFETY: checked above.
+    unsafe { dot_blocks(rest, weights, row_bytes, starts, sums) };
+}
+
+/// [`dot_blocks`] for the first run of `input`. It is apart so that short inputs do not pay for a loop.
+#[inline(never)]
+unsafe fn dot_long_run(
+    input: &[i8],
+    weights: *const i8,
+    row_bytes: usize,
+    starts: *const i32,
+    sums: core::ops::Range<*mut i32>,
+) {
+    // SAFETY: the caller's.
+    unsafe { dot_blocks(&input[..Packing::PAIRED_RUN], weights, row_bytes, starts, sums) };
 }
 
 /// Adds the products of two rows to their sums.

@@ -4,6 +4,7 @@
 
 use crate::backend::Scaling;
 use crate::backend::int8::Addition;
+use crate::backend::unit::Runs;
 use crate::fixed_point::Multiplier;
 use crate::ops::sigmoid16::SAMPLES;
 
@@ -161,15 +162,13 @@ pub fn sigmoid<const IS_TANH: bool>(values: &mut [i32]) {
     // SAFETY: the loop stays within the slice, and the index is held within the table.
     unsafe {
         vector_asm!(
-            "vmov.i32 q4, #254",
-            "vdup.32 q5, {beyond}",
+            "vdup.32 q4, {last}",
             "vdup.32 q6, {mirror}",
             "wlstp.32 lr, {len}, 3f",
             "2: vldrw.u32 q0, [{values}]",
             "vabs.s32 q1, q0",
+            "vmin.u32 q1, q1, q4",
             "vshr.u32 q2, q1, #{bits}",
-            "vcmp.u32 hi, q2, {last}",
-            "vmin.u32 q2, q2, q4",
             "vmla.s32 q1, q2, {minus_step}",
             "vldrh.u32 q3, [{table}, q2, uxtw #1]",
             "vldrh.u32 q7, [{next}, q2, uxtw #1]",
@@ -177,7 +176,6 @@ pub fn sigmoid<const IS_TANH: bool>(values: &mut [i32]) {
             "vmul.i32 q1, q1, q7",
             "vshl.i32 q3, q3, #{bits}",
             "vadd.i32 q1, q1, q3",
-            "vpsel q1, q5, q1",
             "vsub.i32 q1, q1, {centre}",
             "vshr.s32 q0, q0, #31",
             "vand q0, q0, q6",
@@ -192,12 +190,67 @@ pub fn sigmoid<const IS_TANH: bool>(values: &mut [i32]) {
             values = inout(reg) values.as_mut_ptr() => _,
             table = in(reg) SAMPLES.as_ptr(),
             next = in(reg) SAMPLES[1..].as_ptr(),
-            last = in(reg) SAMPLES.len() - 2,
+            last = in(reg) (255 << if IS_TANH { 8 } else { 9 }) - 1,
             minus_step = in(reg) if IS_TANH { -256 } else { -512 },
-            beyond = in(reg) if IS_TANH { 0xffff << 8 } else { 0x7fff << 10 },
             centre = in(reg) if IS_TANH { 1 << 23 } else { 0 },
             mirror = in(reg) if IS_TANH { -1 } else { (1 << 25) - 1 },
             out("d8") _, out("d9") _, out("d10") _, out("d11") _, out("d12") _, out("d13") _, out("d14") _, out("d15") _,
+        );
+    }
+}
+
+#[inline(always)]
+pub fn fill(values: &mut [i8], value: i8) {
+    // SAFETY: the loop stays within the slice.
+    unsafe {
+        vector_asm!(
+            "vdup.8 q0, {value}",
+            "wlstp.8 lr, {len}, 3f",
+            "2: vstrb.8 q0, [{values}], #16",
+            "letp lr, 2b",
+            "3:",
+            len = in(reg) values.len(),
+            values = inout(reg) values.as_mut_ptr() => _,
+            value = in(reg) i32::from(value),
+        );
+    }
+}
+
+/// # Safety
+/// Every run is in bounds, and nothing is empty.
+#[inline(always)]
+pub unsafe fn copy(runs: Runs<i8>, len: usize) {
+    let inner = runs.levels[1];
+    macro_rules! each_run {
+        ($($line:literal),*; $from_step:expr, $to_step:expr) => {
+            // SAFETY: the caller's.
+            runs.for_each_outer(|from, to| unsafe {
+                vector_asm!(
+                    $($line,)*
+                    len = in(reg) len,
+                    count = inout(reg) inner.count => _,
+                    from = inout(reg) from => _,
+                    to = inout(reg) to => _,
+                    from_step = in(reg) $from_step,
+                    to_step = in(reg) $to_step,
+                );
+            })
+        };
+    }
+    if len <= 16 {
+        each_run!(
+            "vctp.8 {len}\n dls lr, {count}",
+            "2: vpstt\n vldrbt.u8 q0, [{from}]\n vstrbt.8 q0, [{to}]",
+            "add {from}, {from_step}\n add {to}, {to_step}\n le lr, 2b";
+            inner.from, inner.to
+        );
+    } else {
+        let moved = len.next_multiple_of(16);
+        each_run!(
+            "2: dlstp.8 lr, {len}",
+            "3: vldrb.u8 q0, [{from}], #16\n vstrb.8 q0, [{to}], #16\n letp lr, 3b",
+            "add {from}, {from_step}\n add {to}, {to_step}\n subs {count}, #1\n bne 2b";
+            inner.from.wrapping_sub(moved), inner.to.wrapping_sub(moved)
         );
     }
 }

@@ -39,9 +39,10 @@ use core::ops::Range;
 use super::arm_dsp::ArmDsp;
 use super::int8::Addition;
 use super::tuned::{Block, Layers, Tuned};
-use super::unit::depthwise_channels;
+use super::unit::{Runs, depthwise_channels};
 use super::{Backend, Int8, Matrix, Scaling, Unit};
 use crate::fixed_point::Multiplier;
+use crate::ops::linear::Filter;
 use crate::ops::linear::depthwise::Pixels;
 
 pub struct Helium;
@@ -99,7 +100,7 @@ impl Layers for Helium {
     const ROWS: usize = usize::MAX / 2;
 
     #[inline(always)]
-    unsafe fn pack(_: &Matrix<i8>, _: usize, _: i32, _: &mut [u32]) {}
+    unsafe fn pack(_: &Matrix<i8>, _: usize, _: &Filter<i8>, _: &mut [u32]) {}
 
     #[inline(always)]
     unsafe fn multiply(input: &Matrix<i8>, _: usize, _: &[u32], block: &Block) {
@@ -122,22 +123,13 @@ impl Layers for Helium {
     }
 
     #[inline(always)]
-    unsafe fn copy(from: *const i8, to: *mut i8, len: usize) {
-        // SAFETY: the caller's. The loop predicates its last turn.
-        unsafe {
-            core::arch::asm!(
-                "dlstp.8 lr, {len}",
-                "2: vldrb.u8 q0, [{from}], #16",
-                "vstrb.8 q0, [{to}], #16",
-                "letp lr, 2b",
-                len = in(reg) len,
-                from = inout(reg) from => _,
-                to = inout(reg) to => _,
-                out("lr") _,
-                out("d0") _,
-                out("d1") _,
-                options(nostack, preserves_flags),
-            );
-        }
+    unsafe fn copy(runs: Runs<i8>, len: usize) {
+        // SAFETY: the caller's.
+        unsafe { elementwise::copy(runs, len) };
+    }
+
+    #[inline(always)]
+    fn fill(values: &mut [i8], value: i8) {
+        elementwise::fill(values, value);
     }
 }

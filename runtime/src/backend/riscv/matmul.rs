@@ -9,7 +9,6 @@
 use super::byte;
 use crate::backend::tuned::Block;
 use crate::backend::{Matrix, scalar};
-use crate::ops::activation::saturate;
 
 /// Words for each value of a row.
 const WORDS: usize = 3;
@@ -155,7 +154,7 @@ pub unsafe fn multiply(depth: usize, first: usize, panel: &[u32], block: &Block)
                     for (half, sum) in [total.wrapping_sub(upper << 16), upper].into_iter().enumerate() {
                         outputs[2 * word + half]
                             .add(channel + filter)
-                            .write(saturate(scaler.apply(sum.wrapping_add(start))));
+                            .write(scaler.to_int8(sum.wrapping_add(start), block.is_rectified));
                     }
                 }
             }

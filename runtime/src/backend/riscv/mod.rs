@@ -1,11 +1,14 @@
 //! Inner loops for RV32IM. There is no SIMD, but there are registers enough for large tiles.
 
 mod matmul;
+mod vector;
 
 use core::ops::Range;
 
-use super::tuned::{Block, Layers, in_fours};
+use super::tuned::{Block, Layers};
+use super::unit::Runs;
 use super::{Backend, Int8, Matrix, scalar};
+use crate::ops::linear::Filter;
 use crate::ops::linear::depthwise::{Pixels, Tap};
 
 pub struct Riscv;
@@ -43,63 +46,7 @@ impl Int8 for Riscv {
 
     #[inline]
     fn dot_rows(input: &[i8], zero_point: i32, weights: &[i8], starts: &[i32], sums: &mut [i32]) {
-        /// Adds the products of `values` and `N` rows.
-        #[inline(always)]
-        unsafe fn add<const N: usize, const LEN: usize>(
-            values: &[[i8; LEN]],
-            zero_point: i32,
-            rows: &mut [*const i8; N],
-            sums: &mut [i32; N],
-        ) {
-            for values in values {
-                for (index, &value) in values.iter().enumerate() {
-                    let value = i32::from(value) - zero_point;
-                    // SAFETY: the caller's.
-                    (0..N).for_each(|row| {
-                        sums[row] = multiply_add(sums[row], value, unsafe { byte(rows[row], index) })
-                    });
-                }
-                *rows = rows.map(|row| row.wrapping_add(LEN));
-            }
-        }
-
-        /// # Safety
-        /// `N` rows as long as `input` start `stride` apart.
-        #[inline(always)]
-        unsafe fn dot<const N: usize>(
-            input: &[i8],
-            zero_point: i32,
-            weights: *const i8,
-            stride: usize,
-            mut sums: [i32; N],
-        ) -> [i32; N] {
-            let mut rows = core::array::from_fn(|row| weights.wrapping_add(row * stride));
-            let (eights, rest) = input.as_chunks::<8>();
-            let (fours, rest) = rest.as_chunks::<4>();
-            // SAFETY: the caller's.
-            unsafe {
-                add(eights, zero_point, &mut rows, &mut sums);
-                add(fours, zero_point, &mut rows, &mut sums);
-                add(rest.as_chunks::<1>().0, zero_point, &mut rows, &mut sums);
-            }
-            sums
-        }
-
-        let (depth, (eights, rest)) = (input.len(), sums.as_chunks_mut::<8>());
-        let (starts, last_starts) = starts.as_chunks::<8>();
-        let (weights, last_weights) = weights.split_at(eights.len() * 8 * depth);
-        for (index, (sums, &starts)) in eights.iter_mut().zip(starts).enumerate() {
-            // SAFETY: the split checked that there are eight rows for each eight sums.
-            *sums = unsafe { dot(input, zero_point, weights.as_ptr().add(index * 8 * depth), depth, starts) };
-        }
-        // SAFETY: `in_fours` checks the rows.
-        in_fours(depth, last_weights, last_starts, rest, |rows, stride, starts| unsafe {
-            if stride == 0 {
-                [dot(input, zero_point, rows, 0, [starts[0]])[0]; 4]
-            } else {
-                dot(input, zero_point, rows, stride, starts)
-            }
-        });
+        vector::dot_rows(input, zero_point, weights, starts, sums);
     }
 }
 
@@ -109,7 +56,7 @@ impl Layers for Riscv {
     const CHANNELS: usize = 8;
 
     #[inline(always)]
-    unsafe fn pack(input: &Matrix<i8>, first: usize, _: i32, panel: &mut [u32]) {
+    unsafe fn pack(input: &Matrix<i8>, first: usize, _: &Filter<i8>, panel: &mut [u32]) {
         // SAFETY: the caller's.
         unsafe { matmul::pack(input, first, panel) };
     }
@@ -141,8 +88,8 @@ impl Layers for Riscv {
     }
 
     #[inline(always)]
-    unsafe fn copy(from: *const i8, to: *mut i8, len: usize) {
+    unsafe fn copy(runs: Runs<i8>, len: usize) {
         // SAFETY: the caller's.
-        unsafe { scalar::copy(from, to, len) };
+        unsafe { scalar::copy(runs, len) };
     }
 }

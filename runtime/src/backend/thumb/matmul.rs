@@ -7,7 +7,6 @@
 
 use crate::backend::tuned::Block;
 use crate::backend::{Matrix, scalar};
-use crate::ops::activation::saturate;
 
 const LANES: usize = 4;
 
@@ -86,7 +85,7 @@ pub unsafe fn multiply(depth: usize, first: usize, panel: &[u32], block: &Block)
             );
             let scaler = scalar::scaler(block, channel);
             for (output, negated) in outputs.iter().zip(negated) {
-                output.add(channel).write(saturate(scaler.apply(negated.wrapping_neg())));
+                output.add(channel).write(scaler.to_int8(negated.wrapping_neg(), block.is_rectified));
             }
         }
     }

@@ -9,7 +9,9 @@ use core::arch::asm;
 use core::ops::Range;
 
 use super::tuned::{Block, Layers, in_fours};
+use super::unit::Runs;
 use super::{Backend, Int8, Matrix, scalar};
+use crate::ops::linear::Filter;
 use crate::ops::linear::depthwise::{Pixels, Tap};
 
 pub struct Thumb;
@@ -99,7 +101,7 @@ impl Layers for Thumb {
     const CHANNELS: usize = 4;
 
     #[inline(always)]
-    unsafe fn pack(input: &Matrix<i8>, first: usize, _: i32, panel: &mut [u32]) {
+    unsafe fn pack(input: &Matrix<i8>, first: usize, _: &Filter<i8>, panel: &mut [u32]) {
         matmul::pack(input, first, panel);
     }
 
@@ -140,8 +142,8 @@ impl Layers for Thumb {
     }
 
     #[inline(always)]
-    unsafe fn copy(from: *const i8, to: *mut i8, len: usize) {
+    unsafe fn copy(runs: Runs<i8>, len: usize) {
         // SAFETY: the caller's.
-        unsafe { scalar::copy(from, to, len) };
+        unsafe { scalar::copy(runs, len) };
     }
 }

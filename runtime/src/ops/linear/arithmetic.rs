@@ -22,9 +22,9 @@ pub trait Arithmetic: Element {
         layer.lower::<Self>(weights, false, plan)
     }
 
-    /// The same for a matrix-vector product.
-    fn lower_vector(layer: &Layer, weights: Value, plan: &mut PlanBuilder) -> Result<FilterParams> {
-        layer.lower::<Self>(weights, true, plan)
+    /// The same from a copy of the layer's weights in a faster form. Declines if there is none.
+    fn lower_rearranged(_layer: &Layer, _plan: &mut PlanBuilder) -> Result<FilterParams> {
+        Err(Cause::Declined)
     }
 
     fn centre(self, zero_point: i32) -> Self::Centred;
@@ -92,8 +92,8 @@ impl Arithmetic for i8 {
         )
     }
 
-    fn lower_vector(layer: &Layer, weights: Value, plan: &mut PlanBuilder) -> Result<FilterParams> {
-        constant::lower_maybe_folded(layer, weights, true, plan.backend().folds_bias_for_vectors(), plan)
+    fn lower_rearranged(layer: &Layer, plan: &mut PlanBuilder) -> Result<FilterParams> {
+        constant::lower_rearranged(layer, plan)
     }
 
     #[inline]

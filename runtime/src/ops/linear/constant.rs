@@ -1,6 +1,7 @@
 //! int8 layers whose weights and bias are constants, so that prepare can work ahead with them.
 
-use super::{FilterParams, Layer};
+use super::{FilterParams, Form, Layer};
+use crate::backend::Packing;
 use crate::ops::prelude::*;
 
 /// The constants of an int8 layer.
@@ -47,15 +48,83 @@ impl<'a> Constants<'a> {
         self.bias.get(channel).copied().unwrap_or(0)
     }
 
-    /// The bias less what the input's zero point adds to the sum.
-    pub fn folded_bias(&self, channel: usize) -> i32 {
+    /// The weights of a channel.
+    pub fn weights(&self, channel: usize) -> impl Iterator<Item = &'a i8> + Clone + use<'a> {
         let (weights, step) = if self.is_interleaved {
             (&self.weights[channel..], self.channels)
         } else {
             (self.row(channel), 1)
         };
-        fold(self.bias(channel), weights.iter().step_by(step), self.zero_point)
+        weights.iter().step_by(step)
     }
+
+    /// The bias less what the input's zero point adds to the sum.
+    pub fn folded_bias(&self, channel: usize) -> i32 {
+        fold(self.bias(channel), self.weights(channel), self.zero_point)
+    }
+
+    /// Whether `channel` can be paired: its weights fit the form, and so does any sum at 256 times its size.
+    fn can_pair(&self, channel: usize) -> bool {
+        let reach: u64 = self
+            .weights(channel)
+            .map(|&weight| if weight == i8::MIN { 1 << 23 } else { weight.unsigned_abs().into() })
+            .sum();
+        reach * 255 + u64::from(self.bias(channel).unsigned_abs()) < 1 << 23
+    }
+
+    /// Whether a matrix product with the `kept` channels would be faster paired, and can be.
+    pub fn pairs(&self, layer: &Layer, kept: &dyn Fn(usize) -> bool, plan: &PlanBuilder) -> bool {
+        /// Below this depth, what pairing adds for each row and result outweighs the gain.
+        const LEAST_DEPTH: usize = 16;
+        let is_usual =
+            |channel| layer.multiplier(channel).is_ok_and(|multiplier| multiplier.right_shift >= 1);
+        let kept = (0..self.channels).filter(|&channel| kept(channel));
+        plan.tables_are_cheap()
+            && plan.backend().packing().is_some_and(|packing| packing.is_paired)
+            && self.depth() >= LEAST_DEPTH
+            && self.depth().is_multiple_of(4)
+            && layer.check_weight_scales().is_ok()
+            && kept.clone().count() >= 2
+            && kept.into_iter().all(|channel| self.can_pair(channel) && is_usual(channel))
+    }
+
+    /// Stores the `kept` channels in the plan, with a row of weights for each.
+    pub fn store_rows(
+        &self,
+        layer: &Layer,
+        kept: &dyn Fn(usize) -> bool,
+        is_paired: bool,
+        plan: &mut PlanBuilder,
+    ) -> Result<FilterParams> {
+        let channels = || (0..self.channels).filter(|&channel| kept(channel));
+        let (count, depth) = (channels().count(), self.depth());
+        let weights = plan.table_value::<i8>(count * depth, |table| {
+            for (row, channel) in table.chunks_exact_mut(depth).zip(channels()) {
+                row.iter_mut().zip(self.weights(channel)).for_each(|(slot, &weight)| *slot = weight);
+                if is_paired {
+                    Packing::pair(row);
+                }
+            }
+            Ok(())
+        })?;
+        let bias = |channel| match self.folded_bias(channel) {
+            bias if is_paired => (bias << 8).wrapping_sub(Packing::paired_excess(self.weights(channel))),
+            bias => bias,
+        };
+        let bias = tabulate(count, channels(), bias, plan)?;
+        Ok(layer.lower_with::<i8>(weights, bias, kept, plan)?.in_form(if is_paired {
+            Form::Paired
+        } else {
+            Form::Folded
+        }))
+    }
+}
+
+/// The filter of a matrix product with the layer's own weights, if it is worth storing them again in the plan.
+pub fn lower_rearranged(layer: &Layer, plan: &mut PlanBuilder) -> Result<FilterParams> {
+    let constants = Constants::of(layer)?;
+    only_if(constants.pairs(layer, &|_| true, plan) && plan.is_sole_use(&layer.weights))?;
+    constants.store_rows(layer, &|_| true, true, plan)
 }
 
 /// `bias` less what an input's `zero_point` adds to its product with `weights`.
@@ -89,7 +158,9 @@ pub fn lower_maybe_folded(
         constants => {
             let (constants, channels) = (constants?, layer.channels());
             let bias = tabulate(channels, 0..channels, |channel| constants.folded_bias(channel), plan)?;
-            Ok(layer.lower_with::<i8>(weights, bias, &layer.scaled_channels(may_share), plan)?.folded())
+            Ok(layer
+                .lower_with::<i8>(weights, bias, &layer.scaled_channels(may_share), plan)?
+                .in_form(Form::Folded))
         }
     }
 }

@@ -68,32 +68,61 @@ impl Product {
         let (window, channels, groups) = (self.window, self.channels as u32, self.groups as u32);
         let params = ConvParams { window, channels, groups, filter };
         let (tile, depth) = (T::tile(plan.backend()), params.depth());
-        let rows = Rows {
-            count: output.len() / size_of::<T>() / layer.channels(),
-            multiple: tile.lanes,
-            cost: filters.saturating_mul(depth + 12).saturating_add(layer.channels()),
-        };
+        let (row_bytes, cost) = (layer.channels() * size_of::<T>(), filters.saturating_mul(depth + 12));
+        // Longer pieces save their fixed cost, and are cheap in memory while their output is small.
+        let cost = cost.min(row_bytes.saturating_mul(32)).max(cost / 4).max(row_bytes);
+        let rows = Rows { count: output.len() / row_bytes, multiple: tile.lanes, cost };
         let scratch =
             if window.is_pointwise() { tile.panel_bytes(depth) } else { tile.gathering_bytes::<T>(depth) };
         (params, StepSpec { input, output, scratch, rows })
     }
 
-    /// Lowers `layer` to a [`Conv`] step.
+    /// The filter of `layer`, in the fastest form. If that is not a copy, it has the `weights` that are asked for.
+    pub fn filter<T: Arithmetic>(
+        &self,
+        layer: &Layer,
+        weights: impl FnOnce(&mut PlanBuilder) -> Result<Value>,
+        plan: &mut PlanBuilder,
+    ) -> Result<FilterParams> {
+        match only_if(self.groups == 1).and_then(|()| T::lower_rearranged(layer, plan)) {
+            Err(Cause::Declined) => T::lower_matrix(layer, weights(plan)?, plan),
+            filter => filter,
+        }
+    }
+
+    /// Lowers `layer` to a [`Conv`] step from `input`, with `filter`.
+    pub fn emit<T: Arithmetic>(
+        &self,
+        layer: &Layer,
+        filter: FilterParams,
+        input: Value,
+        plan: &mut PlanBuilder,
+    ) -> Result<()> {
+        let values = [input, plan.output(&layer.output)?];
+        let (params, spec) = self.step::<T>(layer, (filter, layer.channels()), values, plan);
+        plan.emit::<Conv<T>>(params, spec)
+    }
+
+    /// Lowers `layer` to a [`Conv`] step on other operands than its own.
     pub fn lower<T: Arithmetic>(
         &self,
         layer: &Layer,
         [input, weights]: [Value; 2],
         plan: &mut PlanBuilder,
     ) -> Result<()> {
-        let filter = (T::lower_matrix(layer, weights, plan)?, layer.channels());
-        let (params, spec) = self.step::<T>(layer, filter, [input, plan.output(&layer.output)?], plan);
-        plan.emit::<Conv<T>>(params, spec)
+        self.emit::<T>(layer, T::lower_matrix(layer, weights, plan)?, input, plan)
+    }
+
+    /// Lowers `layer` to a [`Conv`] step.
+    pub fn lower_own<T: Arithmetic>(&self, layer: &Layer, plan: &mut PlanBuilder) -> Result<()> {
+        let filter = self.filter::<T>(layer, |plan| plan.value(&layer.weights), plan)?;
+        self.emit::<T>(layer, filter, plan.value(&layer.input)?, plan)
     }
 }
 
 pub fn lower<T: Arithmetic>(options: &Conv2dOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
     let layer = Layer::new(node, options.activation, 0)?;
-    Product::of(options, &layer)?.lower::<T>(&layer, layer.operands(plan)?, plan)
+    Product::of(options, &layer)?.lower_own::<T>(&layer, plan)
 }
 
 /// The layer, if it has one output pixel that reads the whole input. That would leave most of a tile empty.
@@ -109,13 +138,8 @@ pub fn vector_layer<'a>(options: &Conv2dOptions, node: &'a Node) -> Result<Layer
     Ok(layer)
 }
 
-pub fn lower_vector<T: Arithmetic>(
-    options: &Conv2dOptions,
-    node: &Node,
-    plan: &mut PlanBuilder,
-) -> Result<()> {
-    let layer = vector_layer(options, node)?;
-    dense::emit_vector::<T>(&layer, layer.operands(plan)?, plan)
+pub fn lower_vector(options: &Conv2dOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+    dense::emit_in_place(&vector_layer(options, node)?, plan)
 }
 
 /// For a convolution whose result is only added to another tensor, so that it is never stored whole.
@@ -138,10 +162,10 @@ pub fn lower_with_add<T: Residual>(
         T::Add::prepare(&add_options, [&layer.output, &residual], &sum).map_err(|_| Cause::Declined)?;
 
     let (residual, add) = (plan.read(&residual)?, plan.list(&[function])?);
-    let [input, weights] = layer.operands(plan)?;
-    let filter = (T::lower_matrix(&layer, weights, plan)?, layer.channels());
+    let product = Product::of(options, &layer)?;
+    let filter = (product.filter::<T>(&layer, |plan| plan.value(&layer.weights), plan)?, layer.channels());
     let (conv, spec) =
-        Product::of(options, &layer)?.step::<T>(&layer, filter, [input, plan.output(&sum)?], plan);
+        product.step::<T>(&layer, filter, [plan.value(&layer.input)?, plan.output(&sum)?], plan);
     plan.absorb_next();
     plan.emit::<ConvAdd<T>>(ConvAddParams { conv, residual, add }, spec)
 }

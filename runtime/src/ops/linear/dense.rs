@@ -1,10 +1,11 @@
 //! FULLY_CONNECTED.
 
 use flatling_schema::WeightOrder;
+use zerocopy::{FromBytes, IntoBytes};
 
 use super::conv::Product;
-use super::{Arithmetic, Filter, FilterParams, Layer};
-use crate::backend::{Job, Unit};
+use super::{Arithmetic, Filter, FilterParams, Layer, constant};
+use crate::backend::{Job, Packing, Unit};
 use crate::ops::prelude::*;
 use crate::ops::window::{Slide, Window};
 
@@ -47,7 +48,7 @@ pub fn lower<T: Arithmetic>(
 ) -> Result<()> {
     let layer = layer(options, node)?;
     only_if(!layer.has_offset_weights())?;
-    product(&layer).lower::<T>(&layer, layer.operands(plan)?, plan)
+    product(&layer).lower_own::<T>(&layer, plan)
 }
 
 /// The layer, if it has a batch of one.
@@ -66,19 +67,15 @@ pub fn lower_vector<T: Arithmetic>(
     emit_vector::<T>(&layer, layer.operands(plan)?, plan)
 }
 
-/// The rows of a matrix-vector product. Nothing overlaps, so its pieces can be longer than a convolution's.
-pub fn vector_rows(layer: &Layer) -> Rows {
-    Rows { count: layer.channels(), multiple: 16, cost: layer.input.elements() / 4 + 3 }
-}
-
 /// Lowers a layer whose every output is the product of the whole input with one row of weights.
 pub fn emit_vector<T: Arithmetic>(
     layer: &Layer,
     [input, weights]: [Value; 2],
     plan: &mut PlanBuilder,
 ) -> Result<()> {
-    let params = T::lower_vector(layer, weights, plan)?;
-    let spec = StepSpec::new(input, plan.output(&layer.output)?, vector_rows(layer));
+    let params = layer.lower::<T>(weights, true, plan)?;
+    let rows = Rows { count: layer.channels(), multiple: 16, cost: layer.input.elements() + 12 };
+    let spec = StepSpec::new(input, plan.output(&layer.output)?, rows);
     plan.emit::<Vector<T>>(params, spec)
 }
 
@@ -110,5 +107,79 @@ impl<T: Arithmetic> Job<T> for MultiplyVector<'_, T> {
     fn run<U: Unit<T>>(self) {
         U::multiply_vector(self.input, self.filter, self.output);
         self.params.bound(self.output, U::clamp);
+    }
+}
+
+/// Weights in place are what a loaded plan has. There, the record of a scratch buffer for each layer would
+/// take more memory than these sums on the stack.
+const STACKED_SUMS: usize = 24;
+
+pub fn lower_int8_vector(options: &FullyConnectedOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+    emit_in_place(&vector_layer(options, node)?, plan)
+}
+
+/// Lowers an int8 layer to an [`Int8Vector`] step that reads the weights as the file has them.
+pub fn emit_in_place(layer: &Layer, plan: &mut PlanBuilder) -> Result<()> {
+    let (weights, folds) = (plan.value(&layer.weights)?, plan.backend().folds_bias_for_vectors());
+    let params = constant::lower_maybe_folded(layer, weights, true, folds, plan)?;
+    emit_int8_vector::<false>(layer, params, plan)
+}
+
+pub fn emit_int8_vector<const IS_PACKED: bool>(
+    layer: &Layer,
+    params: FilterParams,
+    plan: &mut PlanBuilder,
+) -> Result<()> {
+    let (count, at_once) =
+        (layer.channels(), if IS_PACKED { plan.backend().packed_sums() } else { STACKED_SUMS });
+    let spec = StepSpec {
+        input: plan.value(&layer.input)?,
+        output: plan.output(&layer.output)?,
+        scratch: if IS_PACKED {
+            count.next_multiple_of(Packing::BLOCK).min(at_once) * size_of::<i32>()
+        } else {
+            0
+        },
+        rows: Rows { count, multiple: at_once, cost: usize::MAX },
+    };
+    plan.emit::<Int8Vector<IS_PACKED>>(params, spec)
+}
+
+/// Like [`Vector`] for int8, with less to do for each piece, which is most of the work in a small model.
+pub struct Int8Vector<const IS_PACKED: bool>;
+
+impl<const IS_PACKED: bool> Routine for Int8Vector<IS_PACKED> {
+    type Params = FilterParams;
+
+    #[inline(always)]
+    fn run(params: &FilterParams, piece: &mut Piece) -> Result<()> {
+        let (channels, backend) = (piece.rows.clone(), piece.backend);
+        piece.open(|Operands { input, output, scratch, reader, .. }| {
+            let Filter { weights, bias, scaling, input_zero_point, .. } =
+                if IS_PACKED { params.read_tables(&reader)? } else { params.read(&reader)? };
+            let mut stacked = [0; STACKED_SUMS];
+            let sums = if IS_PACKED {
+                <[i32]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default()
+            } else {
+                &mut stacked
+            };
+            let (rows, depth) = match backend.native_packing().filter(|_| IS_PACKED) {
+                Some(packing) => (
+                    output.len().next_multiple_of(Packing::BLOCK),
+                    input.len().next_multiple_of(packing.granule),
+                ),
+                None => (output.len(), input.len()),
+            };
+            let (weights, starts) =
+                (&weights[channels.start * depth..][..rows * depth], &bias[channels.start..][..rows]);
+            if IS_PACKED {
+                backend.dot_packed(input, weights, starts, &mut sums[..rows]);
+            } else {
+                backend.dot_rows(input, input_zero_point, weights, starts, &mut sums[..rows]);
+            }
+            backend.requantize(&sums[..output.len()], &scaling.select(channels), output);
+            params.bound(output, |values, bounds| backend.clamp(values, bounds));
+            Ok(())
+        })
     }
 }

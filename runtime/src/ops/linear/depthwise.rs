@@ -62,18 +62,18 @@ pub fn lower_as_groups<T: Arithmetic>(
     let (channels, filters) = (layer.input.shape[3], layer.channels());
     only_if(layer.weights.data.is_some() && (channels == 1 || multiplier >= LEAST_GROUP_FILTERS))?;
     let (weights, taps) = (layer.weights.values::<T::Weight>()?, window.taps());
-    let transposed = plan.table_value(weights.len(), |table| {
-        table
-            .iter_mut()
-            .enumerate()
-            .for_each(|(index, weight)| *weight = weights[index % taps * filters + index / taps]);
-        Ok(())
-    })?;
-    Product { window, channels, groups: channels }.lower::<T>(
-        &layer,
-        [plan.value(&layer.input)?, transposed],
-        plan,
-    )
+    let transposed = |plan: &mut PlanBuilder| {
+        plan.table_value(weights.len(), |table| {
+            table
+                .iter_mut()
+                .enumerate()
+                .for_each(|(index, weight)| *weight = weights[index % taps * filters + index / taps]);
+            Ok(())
+        })
+    };
+    let product = Product { window, channels, groups: channels };
+    let filter = product.filter::<T>(&layer, transposed, plan)?;
+    product.emit::<T>(&layer, filter, plan.value(&layer.input)?, plan)
 }
 
 pub fn lower_repeated<T: Arithmetic>(

@@ -1,6 +1,6 @@
 //! A layer's weights, bias and output scaling: how they are checked, stored in the plan, and read back.
 
-use zerocopy::FromBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
 use super::Arithmetic;
 use crate::arena::Reader;
@@ -24,19 +24,30 @@ plan_data! {
     pub struct FilterParams {
         weights: Span,
         bias: Span,
-        /// The mantissa of each multiplier, then a byte with the right shift of each.
-        multipliers: Span,
+        /// The mantissa of each multiplier. A byte with the right shift of each follows.
+        mantissas: Span,
         bounds: Bounds,
         input_zero_point: i16,
         output_zero_point: i16,
-        /// Flags: not zero if the bias makes up for the input's zero point...
-        is_folded: u8,
-        /// ...if the bounds are narrower than the type...
+        /// A [`Form`].
+        form: u8,
+        /// Flags: not zero if the bounds are narrower than the type...
         is_bounded: u8,
         /// ...and as in [`Scaling`].
         has_large_multiplier: u8,
         is_rectified: u8,
     }
+}
+
+/// What prepare has done to a filter.
+#[derive(Clone, Copy)]
+pub enum Form {
+    AsStored,
+    /// The bias makes up for the input's zero point.
+    Folded,
+    /// As `Folded`; and the rows are paired as in a [`Packing`](crate::backend::Packing), so the bias is
+    /// 256 times as large and makes up for the excess too.
+    Paired,
 }
 
 /// The bytes that one multiplier takes in the plan.
@@ -134,11 +145,11 @@ impl<'a> Layer<'a> {
         let mut params = FilterParams {
             weights: plan.span(weights),
             bias,
-            multipliers: Span::default(),
+            mantissas: plan.span(Value::EMPTY),
             bounds,
             input_zero_point: self.input.zero_point()? as i16,
             output_zero_point: zero_point as i16,
-            is_folded: 0,
+            form: Form::AsStored as u8,
             is_bounded: ((min, max) != (T::LOWEST, T::HIGHEST)).into(),
             has_large_multiplier: 0,
             is_rectified: (min >= T::from_i32(zero_point)).into(),
@@ -158,7 +169,7 @@ impl<'a> Layer<'a> {
         self.check_weight_scales()?;
         let channels = (0..self.channels()).filter(|&channel| listed(channel));
         let count = channels.clone().count();
-        params.multipliers = plan.table(count.saturating_mul(MULTIPLIER_BYTES), |table| {
+        let table = plan.table(count.saturating_mul(MULTIPLIER_BYTES).saturating_add(3) & !3, |table| {
             let (mantissas, shifts) = <[i32]>::mut_from_prefix_with_elems(table, count).unwrap_or_default();
             for (channel, (mantissa, shift)) in channels.zip(mantissas.iter_mut().zip(shifts)) {
                 let multiplier = self.multiplier(channel)?;
@@ -167,6 +178,7 @@ impl<'a> Layer<'a> {
             }
             Ok(())
         })?;
+        params.mantissas = table.at(0..count * size_of::<i32>());
         Ok(())
     }
 }
@@ -181,12 +193,15 @@ pub struct Filter<'a, T: Arithmetic> {
     pub scaling: Scaling<'a>,
     /// What to take off each input value. It is zero if the bias makes up for that.
     pub input_zero_point: i32,
+    /// See [`Form::Paired`].
+    #[allow(dead_code, reason = "only some back ends have this form")]
+    pub is_paired: bool,
 }
 
 impl FilterParams {
-    /// These parameters, for a bias that makes up for the input's zero point.
-    pub fn folded(self) -> Self {
-        Self { is_folded: 1, ..self }
+    /// These parameters, for a filter in another form.
+    pub fn in_form(self, form: Form) -> Self {
+        Self { form: form as u8, ..self }
     }
 
     /// The input value that stands for zero.
@@ -205,20 +220,42 @@ impl FilterParams {
 
     #[inline(always)]
     pub fn read<'a, T: Arithmetic>(&self, reader: &Reader<'a>) -> Result<Filter<'a, T>> {
-        let multipliers = reader.get::<u8>(self.multipliers)?;
-        let count = multipliers.len() / MULTIPLIER_BYTES;
-        let (mantissas, shifts) = <[i32]>::ref_from_prefix_with_elems(multipliers, count).unwrap_or_default();
+        self.with_operands(reader.get(self.weights)?, reader.get(self.bias)?, reader)
+    }
+
+    /// Like [`FilterParams::read`], for weights and a bias that are tables of the plan.
+    #[inline(always)]
+    pub fn read_tables<'a>(&self, reader: &Reader<'a>) -> Result<Filter<'a, i8>> {
+        self.with_operands(reader.get_table(self.weights)?, reader.get_table(self.bias)?, reader)
+    }
+
+    #[inline(always)]
+    fn with_operands<'a, T: Arithmetic>(
+        &self,
+        weights: &'a [T::Weight],
+        bias: &'a [T::Sum],
+        reader: &Reader<'a>,
+    ) -> Result<Filter<'a, T>> {
+        let count = self.mantissas.len() / size_of::<i32>();
+        let table =
+            reader.get_table::<i32>(self.mantissas.at(0..(count * MULTIPLIER_BYTES).next_multiple_of(4)))?;
+        let (mantissas, shifts) = table.split_at(count);
         Ok(Filter {
-            weights: reader.get(self.weights)?,
-            bias: reader.get(self.bias)?,
+            weights,
+            bias,
             scaling: Scaling {
                 mantissas,
-                right_shifts: <[i8]>::ref_from_bytes(shifts).unwrap_or_default(),
+                right_shifts: &<[i8]>::ref_from_bytes(shifts.as_bytes()).unwrap_or_default()[..count],
                 zero_point: self.output_zero_point.into(),
                 has_large_multiplier: self.has_large_multiplier != 0,
                 is_rectified: self.is_rectified != 0,
             },
-            input_zero_point: if self.is_folded == 0 { self.input_zero_point.into() } else { 0 },
+            input_zero_point: if self.form == Form::AsStored as u8 {
+                self.input_zero_point.into()
+            } else {
+                0
+            },
+            is_paired: self.form == Form::Paired as u8,
         })
     }
 }
@@ -236,7 +273,7 @@ impl<T: Arithmetic> Filter<'_, T> {
             weights: &self.weights[scaled(channels.clone(), depth)],
             bias: &self.bias[channels.clone()],
             scaling: self.scaling.select(channels),
-            input_zero_point: self.input_zero_point,
+            ..*self
         }
     }
 }

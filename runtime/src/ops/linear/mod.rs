@@ -11,4 +11,4 @@ mod patches;
 pub mod pruned;
 
 pub use arithmetic::{Arithmetic, Residual, float_dot};
-pub use filter::{Filter, FilterParams, Layer};
+pub use filter::{Filter, FilterParams, Form, Layer};

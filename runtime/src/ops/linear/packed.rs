@@ -1,9 +1,7 @@
 //! The int8 matrix-vector product with weights in a back end's own order, where tables are cheap.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::constant::{Constants, tabulate};
-use super::{FilterParams, Layer, conv, dense};
+use super::{Form, Layer, conv, dense};
 use crate::backend::Packing;
 use crate::ops::prelude::*;
 
@@ -12,7 +10,7 @@ pub fn packing_for<'a>(
     rows: impl ExactSizeIterator<Item = &'a [i8]> + Clone,
     plan: &PlanBuilder,
 ) -> Option<Packing> {
-    const NEGLIGIBLE_BYTES: usize = 512;
+    const NEGLIGIBLE_BYTES: usize = 2048;
     let (count, depth) = (rows.len(), rows.clone().next()?.len());
     let is_compact = |packing: &Packing| {
         packing.bytes(count, depth) <= count * depth + (count * depth / 2).max(NEGLIGIBLE_BYTES)
@@ -44,48 +42,14 @@ pub fn lower_dense(options: &FullyConnectedOptions, node: &Node, plan: &mut Plan
 
 fn lower(layer: &Layer, plan: &mut PlanBuilder) -> Result<()> {
     let (constants, channels) = (Constants::of(layer)?, layer.channels());
+    only_if(plan.is_sole_use(&layer.weights))?;
     let rows = (0..channels).map(|channel| constants.row(channel));
     let packing = packing_for(rows.clone(), plan).ok_or(Cause::Declined)?;
     let weights = pack(packing, rows, constants.depth(), plan)?;
     let padded = channels.next_multiple_of(Packing::BLOCK);
     let start = |channel| constants.folded_bias(channel).wrapping_sub(packing.excess(constants.row(channel)));
     let starts = tabulate(padded, 0..channels, start, plan)?;
-    let params = layer.lower_with::<i8>(weights, starts, &layer.scaled_channels(true), plan)?.folded();
-    let spec = StepSpec {
-        input: plan.value(&layer.input)?,
-        output: plan.output(&layer.output)?,
-        scratch: padded.min(plan.backend().sums_at_once()) * size_of::<i32>(),
-        rows: dense::vector_rows(layer),
-    };
-    plan.emit::<PackedVector>(params, spec)
-}
-
-/// A matrix-vector product, with a row for each output channel.
-pub struct PackedVector;
-
-impl Routine for PackedVector {
-    type Params = FilterParams;
-
-    fn run(params: &FilterParams, piece: &mut Piece) -> Result<()> {
-        let (mut first, backend) = (piece.rows.start, piece.backend);
-        piece.open(|Operands { input, output, scratch, reader, .. }| {
-            let filter = params.read::<i8>(&reader)?;
-            let sums = <[i32]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default();
-            let row_bytes = filter.weights.len() / filter.channels();
-            for output in output.chunks_mut(sums.len()) {
-                let rows = first..first + output.len().next_multiple_of(Packing::BLOCK);
-                let (weights, starts) =
-                    (&filter.weights[scaled(rows.clone(), row_bytes)], &filter.bias[rows.clone()]);
-                backend.dot_packed(input, weights, starts, &mut sums[..rows.len()]);
-                backend.requantize(
-                    &sums[..output.len()],
-                    &filter.scaling.select(first..first + output.len()),
-                    output,
-                );
-                first = rows.end;
-            }
-            params.bound(output, |values, bounds| backend.clamp(values, bounds));
-            Ok(())
-        })
-    }
+    let params =
+        layer.lower_with::<i8>(weights, starts, &layer.scaled_channels(true), plan)?.in_form(Form::Folded);
+    dense::emit_int8_vector::<true>(layer, params, plan)
 }

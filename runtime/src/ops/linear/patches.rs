@@ -94,13 +94,13 @@ impl<'a, T: Arithmetic> Image<'a, T> {
     }
 
     /// Fills `patches` from the first `count` pixels of `stretch`, and takes those off it.
-    #[inline(always)]
+    #[inline(never)]
     fn gather<U: Unit<T>>(&self, stretch: &mut Stretch, count: usize, patches: &mut [T]) {
         let Stretch { y, x, first_input, .. } = *stretch;
         stretch.pixels -= count;
         stretch.first_input = first_input.wrapping_add(count * self.stride);
         if y.count * x.count < self.taps {
-            patches.fill(self.padding);
+            U::fill(patches, self.padding);
             if y.count * x.count == 0 {
                 return;
             }

@@ -31,7 +31,12 @@ pub fn lower(options: &Conv2dOptions, node: &Node, plan: &mut PlanBuilder) -> Re
 
     let layer = Layer::new(node, options.activation, 0)?;
     let (product, channels) = (Product::of(options, &layer)?, layer.channels());
-    only_if(plan.tables_are_cheap() && product.groups == 1 && channels <= 1 << 16)?;
+    only_if(
+        plan.tables_are_cheap()
+            && plan.is_sole_use(&layer.weights)
+            && product.groups == 1
+            && channels <= 1 << 16,
+    )?;
     let constants = Constants::of(&layer)?;
     let is_live = |channel: usize| constants.row(channel).iter().any(|&weight| weight != 0);
     let too_few = (0..channels).filter(|&channel| is_live(channel)).count() < LEAST_KEPT;
@@ -40,15 +45,7 @@ pub fn lower(options: &Conv2dOptions, node: &Node, plan: &mut PlanBuilder) -> Re
     let (count, depth) = (kept().count(), constants.depth());
     only_if((channels - count) as u64 * (depth as u64 + 12) > (SPREADING_COST * (count + 16)) as u64)?;
 
-    let weights = plan.table_value(count * depth, |table| {
-        table
-            .chunks_exact_mut(depth)
-            .zip(kept())
-            .for_each(|(row, channel)| row.copy_from_slice(constants.row(channel)));
-        Ok(())
-    })?;
-    let bias = tabulate(count, kept(), |channel| constants.folded_bias(channel), plan)?;
-    let filter = layer.lower_with::<i8>(weights, bias, &is_kept, plan)?.folded();
+    let filter = constants.store_rows(&layer, &is_kept, constants.pairs(&layer, &is_kept, plan), plan)?;
     let (bounds, zero_point) =
         (Bounds::new::<i8>(layer.activation, &layer.output)?, layer.output.zero_point()?);
     let template = plan.table::<i8>(channels, |template| {

@@ -25,8 +25,8 @@ fn per_gate(product: i32) -> i32 {
 
 plan_data! {
     pub struct IntegerParams {
-        /// For each gate's products with the input and with the hidden state.
-        to_sum: [[Multiplier; 2]; GATES],
+        /// For the products with the input and with the hidden state, of each gate.
+        to_sum: [[Multiplier; GATES]; 2],
         /// For a product of two gates.
         to_cell: Multiplier,
         to_hidden: Multiplier,
@@ -57,9 +57,9 @@ impl<P: Products> Cell for Integer<P> {
         )?;
         let (input, hidden) = (node.input(0)?, node.input(HIDDEN_STATE)?);
         let scales = [input.affine()?.scale, hidden.affine()?.scale];
-        let mut to_sum = [[Multiplier::new(0.0)?; 2]; GATES];
-        for (gate, multipliers) in to_sum.iter_mut().enumerate() {
-            for (side, multiplier) in multipliers.iter_mut().enumerate() {
+        let mut to_sum = [[Multiplier::new(0.0)?; GATES]; 2];
+        for (side, multipliers) in to_sum.iter_mut().enumerate() {
+            for (gate, multiplier) in multipliers.iter_mut().enumerate() {
                 let weights = node.input(WEIGHTS[side] + gate)?.symmetric_scale()?;
                 *multiplier =
                     Multiplier::new(f64::from(scales[side]) * f64::from(weights) * f64::from(1 << SUM_BITS))?;
@@ -108,7 +108,7 @@ impl<P: Products> Cell for Integer<P> {
         for (side, (source, results)) in
             [(input, &mut *values), (hidden, &mut *spare)].into_iter().enumerate()
         {
-            let multipliers = params.to_sum.map(|multipliers| multipliers[side]);
+            let multipliers = &params.to_sum[side];
             P::multiply(
                 backend,
                 gates,
@@ -135,7 +135,7 @@ impl<P: Products> Cell for Integer<P> {
             *admitted *= proposal;
             *kept = per_gate(*kept * i32::from(cell));
         }
-        backend.scale_to_16_bits(admitted, params.to_cell);
+        backend.scale_to_16_bits(admitted, units, &[params.to_cell]);
 
         let ([min, max], [left, right]) = (params.cell_bounds.map(i32::from), params.cell_shifts);
         for ((cell, squashed), &kept) in cell.iter_mut().zip(&mut *admitted).zip(&*kept) {
@@ -144,7 +144,7 @@ impl<P: Products> Cell for Integer<P> {
         }
         backend.tanh(admitted);
         output.iter_mut().zip(&*admitted).for_each(|(output, squashed)| *output *= squashed);
-        backend.scale_to_16_bits(output, params.to_hidden);
+        backend.scale_to_16_bits(output, units, &[params.to_hidden]);
         let zero_point = i32::from(params.zero_points[1]);
         hidden.iter_mut().zip(&*output).for_each(|(hidden, value)| *hidden = saturate(value + zero_point));
     }

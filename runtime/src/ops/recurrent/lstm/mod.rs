@@ -156,7 +156,7 @@ pub fn lower<C: Cell>(options: &SequenceLstmOptions, node: &Node, plan: &mut Pla
         run: run as u32,
     };
     let cost = (features + units).saturating_mul(GATES).saturating_add(C::UNIT_COST).saturating_mul(units);
-    let (rows, scratch) = (Rows::new(outer * inner, cost), C::scratch_bytes(features, units));
+    let (rows, scratch) = (Rows::new(outer * inner, cost / 4), C::scratch_bytes(features, units));
     let spec = StepSpec { input: plan.value(&input)?, output: plan.output(&output)?, scratch, rows };
     plan.emit::<Lstm<C>>(params, spec)
 }

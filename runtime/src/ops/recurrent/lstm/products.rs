@@ -42,17 +42,10 @@ pub trait Products: Sized + 'static {
         backend: Backend,
         gates: &[Gate<Integer<Self>>; GATES],
         source: Source<Self::Value>,
-        scaling: (usize, [Multiplier; GATES]),
+        scaling: (usize, &[Multiplier; GATES]),
         results: &mut [i32],
         scratch: &mut [u8],
     );
-}
-
-#[inline]
-fn scale_gates(backend: Backend, (units, multipliers): (usize, [Multiplier; GATES]), mut sums: &mut [i32]) {
-    for multiplier in multipliers {
-        backend.scale_to_16_bits(sums.split_off_mut(..units).unwrap_or_default(), multiplier);
-    }
 }
 
 impl Products for i8 {
@@ -67,7 +60,7 @@ impl Products for i8 {
         backend: Backend,
         gates: &[Gate<Integer<Self>>; GATES],
         (side, source, zero_point): Source<Self>,
-        scaling: (usize, [Multiplier; GATES]),
+        scaling: (usize, &[Multiplier; GATES]),
         results: &mut [i32],
         mut scratch: &mut [u8],
     ) {
@@ -80,7 +73,7 @@ impl Products for i8 {
             );
             backend.dot_rows(source, zero_point, gate.weights[side], starts, sums);
         }
-        scale_gates(backend, scaling, results);
+        backend.scale_to_16_bits(results, scaling.0, scaling.1);
     }
 }
 
@@ -96,11 +89,11 @@ impl Products for i16 {
         _: Backend,
         gates: &[Gate<Integer<Self>>; GATES],
         (side, source, _): Source<Self>,
-        (units, multipliers): (usize, [Multiplier; GATES]),
+        (units, multipliers): (usize, &[Multiplier; GATES]),
         results: &mut [i32],
         _: &mut [u8],
     ) {
-        for ((gate, multiplier), results) in
+        for ((gate, &multiplier), results) in
             gates.iter().zip(multipliers).zip(results.chunks_exact_mut(units))
         {
             for ((result, row), &bias) in
@@ -127,6 +120,7 @@ impl Products for Packed {
         plan: &mut PlanBuilder,
     ) -> Result<[GateSpans; GATES]> {
         only_if(gates.as_flattened().iter().all(|tensor| tensor.data.is_some()))?;
+        only_if(gates.iter().all(|[input, hidden, _]| plan.is_sole_use(input) && plan.is_sole_use(hidden)))?;
         let units = gates[0][2].elements();
         let row = |side: usize, index: usize| {
             let weights = &gates[index / units][side];
@@ -160,7 +154,7 @@ impl Products for Packed {
         backend: Backend,
         [all, ..]: &[Gate<Integer<Self>>; GATES],
         (side, source, _): Source<i8>,
-        scaling: (usize, [Multiplier; GATES]),
+        scaling: (usize, &[Multiplier; GATES]),
         results: &mut [i32],
         _: &mut [u8],
     ) {
@@ -170,6 +164,6 @@ impl Products for Packed {
             &all.bias[scaled(side..side + 1, results.len())],
             results,
         );
-        scale_gates(backend, scaling, results);
+        backend.scale_to_16_bits(results, scaling.0, scaling.1);
     }
 }
