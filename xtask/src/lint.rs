@@ -6,24 +6,29 @@ use anyhow::Result;
 use clap::ValueEnum;
 use xtask::board::Core;
 use xtask::setup::firmware_cargo;
-use xtask::{cargo, run};
+use xtask::{cargo, root, run};
 
-/// The crates outside the workspace.
+/// The crates that are built for every core.
 const FIRMWARE: [&str; 2] = ["no_std_example", "tests/on_target"];
 
 pub fn main() -> Result<()> {
     let deny = |command: &mut Command| run(command.args(["--locked", "--quiet", "--", "-D", "warnings"]));
     run(cargo(".").args(["fmt", "--all", "--check"]))?;
-    for folder in FIRMWARE {
+    for folder in FIRMWARE.into_iter().chain(["examples/embassy", "fuzz"]) {
         run(cargo(folder).args(["fmt", "--check"]))?;
     }
     deny(cargo(".").args(["clippy", "--workspace", "--all-targets"]))?;
+    deny(cargo("fuzz").args(["clippy", "--target-dir"]).arg(root().join("target/fuzz")))?;
     for core in Core::value_variants() {
         for folder in ["runtime"].into_iter().chain(FIRMWARE) {
             deny(&mut firmware_cargo(folder, "clippy", core.target())?)?;
         }
     }
-    deny(firmware_cargo("no_std_example", "clippy", Core::M4.target())?.args(["--features", "loaded"]))?;
+    for (folder, features) in
+        [("no_std_example", "loaded,profile"), ("runtime", "defmt"), ("examples/embassy", "")]
+    {
+        deny(firmware_cargo(folder, "clippy", Core::M4.target())?.args(["--features", features]))?;
+    }
     // The ESP32-C3 has no atomics.
     deny(&mut firmware_cargo("runtime", "clippy", "riscv32imc-unknown-none-elf")?)
 }

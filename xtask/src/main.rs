@@ -1,5 +1,6 @@
 //! Project tasks. Each installs what it needs, or prints the command that does.
 
+mod bench;
 mod demo;
 mod lint;
 
@@ -41,6 +42,8 @@ enum Task {
         #[arg(long)]
         loaded: bool,
     },
+    /// Count the instructions, RAM and flash that models take on emulated cores
+    Bench(bench::Bench),
     /// Generate the schema crate's tables from schema/tflite.fbs
     Schema {
         /// Only check that they are up to date
@@ -58,6 +61,7 @@ fn main() -> Result<()> {
             let sample = Invocation::new(&model, input.as_deref())?.sample;
             Build::measure(core, &model, &sample, if loaded { &["loaded"] } else { &[] }).write(&out)
         }
+        Task::Bench(options) => bench::main(options),
         Task::Schema { check } => schema(check),
     }
 }

@@ -63,7 +63,7 @@ fn links_only_the_kernels_that_the_model_uses_and_no_allocator() {
     for features in [&[][..], &["loaded"]] {
         let (small, _) = Project::new(&dense_model(0)).run(Core::M4, Core::M4.board(), features);
         let (large, _) = Project::new(&odd_model()).run(Core::M4, Core::M4.board(), features);
-        assert!(small.mentions("dense::Vector<i8>"));
+        assert!(small.mentions("dense::Int8Vector<"));
         for kernel in OTHER_KERNELS {
             assert!(large.mentions(kernel) && !small.mentions(kernel), "{kernel} with {features:?}");
         }

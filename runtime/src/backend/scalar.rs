@@ -36,11 +36,11 @@ pub unsafe fn copy(runs: Runs<i8>, len: usize) {
     // SAFETY: the caller's. Each step's size divides the length, and its type's alignment the addresses.
     unsafe {
         match len {
-            _ if bits % 4 == 0 && len % 16 == 0 => in_steps::<u32, 4>(runs, len),
-            _ if bits % 4 == 0 => in_steps::<u32, 1>(runs, len),
+            _ if bits.is_multiple_of(4) && len.is_multiple_of(16) => in_steps::<u32, 4>(runs, len),
+            _ if bits.is_multiple_of(4) => in_steps::<u32, 1>(runs, len),
             // Three taps of a colour image.
             9 => in_steps::<i8, 9>(runs, len),
-            _ if len % 4 == 0 => in_steps::<i8, 4>(runs, len),
+            _ if len.is_multiple_of(4) => in_steps::<i8, 4>(runs, len),
             _ => in_steps::<i8, 1>(runs, len),
         }
     }
