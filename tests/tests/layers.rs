@@ -100,6 +100,21 @@ fn svdf_multiplies_its_scales_in_double_precision() {
     assert_eq!(run::<i8, i8>(&mut load(&model), &[&[0]]), [[120, 121]]);
 }
 
+#[test]
+fn one_weight_scale_is_multiplied_in_double_precision() {
+    let model = Model::build(|m| {
+        let operands = [
+            (m.input(TensorType::Int16, &[1, 1]), 7.218_119e-5),
+            (shaped(m, &[127i8], &[1, 1]), 9.464_486e-4),
+            (m.tensor(TensorType::Int16, &[1, 1]), 1.0 / 131_072.0),
+        ];
+        let [inputs @ .., output] = operands.map(|(tensor, scale)| with_scale(m, tensor, scale));
+        m.operator(BuiltinOperator::FullyConnected, &inputs, &[output]);
+        vec![output]
+    });
+    assert_eq!(run::<i16, i16>(&mut load(&model), &[&[28_000]]), [[31_841]]);
+}
+
 /// One axis of a transposed convolution. The output's length need not suit the input's.
 #[derive(Clone, Copy, Debug)]
 struct Axis {

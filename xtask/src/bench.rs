@@ -1,13 +1,11 @@
-//! What a model costs on each emulated core.
+//! A table of what models cost on the emulated cores.
 
-use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
-use xtask::board::{Core, hex};
-use xtask::elf::Image;
-use xtask::firmware::{Build, Invocation};
+use xtask::board::Core;
+use xtask::cost::Cost;
 use xtask::root;
 
 #[derive(Args)]
@@ -30,36 +28,14 @@ pub fn main(Bench { mut models, cores, loaded, operators }: Bench) -> Result<()>
         models.push(root().join("no_std_example/model/digits.tflite"));
     }
     let cores = if cores.is_empty() { Core::value_variants() } else { &cores };
-    let features: &[&str] = if loaded { &["profile", "loaded"] } else { &["profile"] };
-    let elf = root().join("target/bench/firmware.elf");
-    fs::create_dir_all(root().join("target/bench"))?;
-
     println!("core  emulated instructions     arena  stack     flash  model");
     for model in &models {
-        let on_host = Invocation::new(model, None)?;
+        let name = model.file_name().unwrap_or_default().display();
         for &core in cores {
-            Build::measure(core, model, &on_host.sample, features).write(&elf)?;
-            let printed = core.board().run(&elf)?;
-            for (index, output) in on_host.outputs.iter().enumerate() {
-                let agrees = printed.text(&format!("output_{index}"))? == hex(output);
-                ensure!(
-                    agrees,
-                    "output {index} of {} on the {core} differs from the host's",
-                    model.display()
-                );
-            }
-            let instructions = |ticks: usize| ticks as f64 * core.board().instructions_per_tick;
-            println!(
-                "{core:4}  {:21.0}  {:8}  {:5}  {:8}  {}",
-                instructions(printed.number("ticks")?),
-                printed.number("arena")?,
-                printed.number("stack")?,
-                Image::open(&elf)?.flash_bytes,
-                model.file_name().unwrap_or_default().display(),
-            );
-            for line in printed.all("operator").filter(|_| operators) {
-                let (operator, ticks) = line.rsplit_once(' ').context("an operator has no count")?;
-                println!("{:27.0}  {operator}", instructions(ticks.parse()?));
+            let cost @ Cost { instructions, arena, stack, flash, .. } = Cost::measure(model, core, loaded)?;
+            println!("{core:4}  {instructions:21}  {arena:8}  {stack:5}  {flash:8}  {name}");
+            for (operator, instructions) in cost.operators.iter().filter(|_| operators) {
+                println!("{instructions:27}  {operator}");
             }
         }
     }

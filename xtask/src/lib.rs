@@ -1,6 +1,7 @@
 //! Builds firmware and runs it on emulated boards, for the project's tasks and its emulated tests.
 
 pub mod board;
+pub mod cost;
 pub mod elf;
 pub mod firmware;
 pub mod setup;

@@ -1,0 +1,51 @@
+//! What a model costs on an emulated core.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::board::{Core, hex};
+use crate::elf::Image;
+use crate::firmware::{Build, Invocation};
+
+/// The cost of one invocation.
+#[derive(Debug)]
+pub struct Cost {
+    /// Emulated instructions, to within one tick of the board's timer.
+    pub instructions: usize,
+    /// Bytes of arena.
+    pub arena: usize,
+    /// Bytes of stack.
+    pub stack: usize,
+    /// Bytes of the whole firmware, with the model and one sample.
+    pub flash: usize,
+    /// Each operator's position and kernel, with its instructions.
+    pub operators: Vec<(String, usize)>,
+}
+
+impl Cost {
+    /// Runs `model` on `core`, and checks its outputs against the host's.
+    pub fn measure(model: &Path, core: Core, is_loaded: bool) -> Result<Self> {
+        let (folder, on_host) = (tempfile::tempdir()?, Invocation::new(model, None)?);
+        let elf = folder.path().join("firmware.elf");
+        let features: &[&str] = if is_loaded { &["profile", "loaded"] } else { &["profile"] };
+        Build::measure(core, model, &on_host.sample, features).write(&elf)?;
+        let printed = core.board().run(&elf)?;
+        for (index, output) in on_host.outputs.iter().enumerate() {
+            let agrees = printed.text(&format!("output_{index}"))? == hex(output);
+            ensure!(agrees, "output {index} of {} on the {core} differs from the host's", model.display());
+        }
+        let instructions = |ticks: usize| (ticks as f64 * core.board().instructions_per_tick) as usize;
+        let operator = |line: &str| {
+            let (name, ticks) = line.rsplit_once(' ').context("an operator has no count")?;
+            Ok((name.to_owned(), instructions(ticks.parse()?)))
+        };
+        Ok(Self {
+            instructions: instructions(printed.number("ticks")?),
+            arena: printed.number("arena")?,
+            stack: printed.number("stack")?,
+            flash: Image::open(&elf)?.flash_bytes,
+            operators: printed.all("operator").map(operator).collect::<Result<_>>()?,
+        })
+    }
+}
