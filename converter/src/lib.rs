@@ -76,16 +76,14 @@ pub fn convert_model(
         return Err(Error::Unsupported(tflm_obstacles.into_iter().map(advise).collect()));
     }
     let bytes = export::export(&model)?;
-    // The weights are in the file now, and its plan may need as much memory again.
-    for graph in &mut model.graphs {
-        graph.value_ids().for_each(|id| graph[id].data = None);
-    }
-    // Whatever is written loads.
-    plan_for_host(&bytes).map_err(|error| match error.named_by(&model) {
-        Error::Node { node, cause } if options.quantization.is_some() => {
-            Error::unsupported(node, format!("{cause}; convert without --quantize"))
+    // Whatever is written loads. A plan for a device leaves the weights in the file, which saves a copy of them.
+    Plan::new(&bytes, Config::new(kernels::ALL)).map_err(|error| {
+        match Error::from(error).named_by(&model) {
+            Error::Node { node, cause } if options.quantization.is_some() => {
+                Error::unsupported(node, format!("{cause}; convert without --quantize"))
+            }
+            other => other,
         }
-        other => other,
     })?;
     Ok(Converted { bytes, rewrites, left_in_float, tflm_obstacles })
 }
