@@ -151,4 +151,5 @@ def main() -> None:
         sys.exit(not summarize(results, folder))
 
 
-main()
+if __name__ == "__main__":
+    main()
