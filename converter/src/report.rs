@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use flatling_runtime::{Backend, Config, Inputs, Mode, ModelGraph, Node, Plan, TensorInfo, kernels};
+use flatling_runtime::{Backend, Config, Inputs, Mode, ModelGraph, Node, Plan, Sizes, TensorInfo, kernels};
 use flatling_schema::{BuiltinOperator, view};
 use serde::Serialize;
 
@@ -116,8 +116,9 @@ impl Report {
 
 impl Memory {
     fn new(bytes: &[u8], backend: Backend) -> Result<Self> {
-        let plan = |mode| Plan::new(bytes, Config { backend, mode, ..Config::new(kernels::ALL) });
-        let (built_in, loaded) = (plan(Mode::BuiltIn)?.sizes(), plan(Mode::Loaded)?);
+        let config = |mode| Config { backend, mode, ..Config::new(kernels::ALL) };
+        let (built_in, loaded) =
+            (Sizes::of(bytes, config(Mode::BuiltIn))?, Plan::new(bytes, config(Mode::Loaded))?);
         Ok(Self {
             arena: built_in.planned_arena(),
             built_in_bytes: built_in.plan,

@@ -7,7 +7,7 @@ use core::ops::{Deref, DerefMut};
 use zerocopy::IntoBytes;
 
 use crate::error::{Cause, Error};
-use crate::prepare::{self, Config, Sizes};
+use crate::prepare::{self, Config, Measured, Sizes};
 use crate::program::Program;
 
 /// Aligned bytes on the heap.
@@ -38,6 +38,26 @@ impl DerefMut for HeapArena {
     }
 }
 
+/// Prepare's first pass, and the memory that holds its tables.
+fn measure<'a>(model: &'a [u8], config: Config<'a>) -> Result<(Measured<'a>, HeapArena), Error> {
+    let mut work = HeapArena::new(1 << 14);
+    loop {
+        match prepare::measure(model, config, &mut work) {
+            Err(Error { cause: Cause::ArenaTooSmall { needed, .. }, .. }) => {
+                work = HeapArena::new(8 * needed)
+            }
+            other => return Ok((other?, work)),
+        }
+    }
+}
+
+impl Sizes {
+    /// The memory that `model` needs, found without writing its plan.
+    pub fn of(model: &[u8], config: Config) -> Result<Self, Error> {
+        Ok(measure(model, config)?.0.sizes)
+    }
+}
+
 /// A model's plan, for any back end. Its sizes are exactly what the device will need.
 ///
 /// ```no_run
@@ -61,15 +81,7 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// Prepares `model`.
     pub fn new(model: &'a [u8], config: Config<'a>) -> Result<Self, Error> {
-        let mut work = HeapArena::new(1 << 14);
-        let measured = loop {
-            match prepare::measure(model, config, &mut work) {
-                Err(Error { cause: Cause::ArenaTooSmall { needed, .. }, .. }) => {
-                    work = HeapArena::new(8 * needed)
-                }
-                other => break other?,
-            }
-        };
+        let (measured, mut work) = measure(model, config)?;
         let mut bytes = HeapArena::new(measured.sizes.plan);
         let mut used_kernels = Vec::new();
         measured.write(&mut work, &mut bytes, &mut |kernel| used_kernels.push(kernel))?;

@@ -55,8 +55,7 @@ fn odd_model() -> Vec<u8> {
     network.finish(value)
 }
 
-const OTHER_KERNELS: [&str; 5] =
-    ["conv::Conv<", "depthwise::Depthwise<", "pool::Pool<", "softmax::", "add::Add<"];
+const OTHER_KERNELS: [&str; 4] = ["conv::Conv<", "depthwise::Depthwise<", "pool::Pool<", "softmax::"];
 
 #[test]
 fn links_only_the_kernels_that_the_model_uses_and_no_allocator() {

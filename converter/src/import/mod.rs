@@ -14,6 +14,12 @@ use crate::{Error, Options, Result, read_file};
 
 /// Reads the model at `path`, whose format is recognized from its contents.
 pub fn import(path: &Path, options: &Options) -> Result<Model> {
+    if path.is_dir() {
+        return Err(Error::Source(format!(
+            "{} is a folder, and SavedModels are not read: save the model as one .keras, .h5 or .onnx file",
+            path.display()
+        )));
+    }
     let bytes = Bytes::from(read_file(path)?);
     let model = if tflite::recognizes(&bytes) {
         tflite::import(&bytes, options)
