@@ -26,7 +26,8 @@ def single(
 
 
 def windows() -> Iterator[tuple[str, Model]]:
-    image, unit = (1, 3, 3, 2), {"strideH": 1, "strideW": 1}
+    image = (1, 3, 3, 2)
+    unit: dict[str, Any] = {"strideH": 1, "strideW": 1}
     for dtype in ("float32", "int8"):
         for op in ("AVERAGE_POOL_2D", "MAX_POOL_2D"):
             yield (
