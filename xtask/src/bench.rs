@@ -28,12 +28,13 @@ pub fn main(Bench { mut models, cores, loaded, operators }: Bench) -> Result<()>
         models.push(root().join("no_std_example/model/digits.tflite"));
     }
     let cores = if cores.is_empty() { Core::value_variants() } else { &cores };
-    println!("core  emulated instructions     arena  stack     flash  model");
+    println!("core  emulated instructions     arena  stack  load stack     flash  model");
     for model in &models {
         let name = model.file_name().unwrap_or_default().display();
         for &core in cores {
-            let cost @ Cost { instructions, arena, stack, flash, .. } = Cost::measure(model, core, loaded)?;
-            println!("{core:4}  {instructions:21}  {arena:8}  {stack:5}  {flash:8}  {name}");
+            let cost @ Cost { instructions, arena, stack, load_stack, flash, .. } =
+                Cost::measure(model, core, loaded)?;
+            println!("{core:4}  {instructions:21}  {arena:8}  {stack:5}  {load_stack:10}  {flash:8}  {name}");
             for (operator, instructions) in cost.operators.iter().filter(|_| operators) {
                 println!("{instructions:27}  {operator}");
             }

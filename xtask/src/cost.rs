@@ -15,8 +15,10 @@ pub struct Cost {
     pub instructions: usize,
     /// Bytes of arena.
     pub arena: usize,
-    /// Bytes of stack.
+    /// Bytes of stack to invoke.
     pub stack: usize,
+    /// Bytes of stack to make the interpreter.
+    pub load_stack: usize,
     /// Bytes of the whole firmware, with the model and one sample.
     pub flash: usize,
     /// Each operator's position and kernel, with its instructions.
@@ -44,6 +46,7 @@ impl Cost {
             instructions: instructions(printed.number("ticks")?),
             arena: printed.number("arena")?,
             stack: printed.number("stack")?,
+            load_stack: printed.number("load_stack")?,
             flash: Image::open(&elf)?.flash_bytes,
             operators: printed.all("operator").map(operator).collect::<Result<_>>()?,
         })

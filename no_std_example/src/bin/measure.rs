@@ -51,6 +51,10 @@ fn main() -> ! {
 }
 
 fn measure(arena: &mut [u8]) -> Result<(), Error> {
+    if cfg!(feature = "profile") {
+        let stack = board::stack_use::<8192>(&mut || _ = core::hint::black_box(model::open(arena)));
+        print_figure("load_stack", stack as u32);
+    }
     let mut interpreter = model::open(arena)?;
     set_inputs(&mut interpreter)?;
     bench_mark();
