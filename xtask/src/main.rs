@@ -72,7 +72,7 @@ fn test() -> Result<()> {
         xtask::setup::firmware_cargo(".", "build", core.target())?;
         core.board().install()?;
     }
-    run(cargo(".").args(["test", "--workspace", "--locked", "--exclude", "schema-gen"]))
+    run(cargo(".").args(["test", "--workspace", "--locked", "--no-fail-fast", "--exclude", "schema-gen"]))
 }
 
 fn schema(check: bool) -> Result<()> {
