@@ -68,7 +68,9 @@ fn links_only_the_kernels_that_the_model_uses_and_no_allocator() {
         }
         for image in [small, large] {
             assert!(!image.mentions("<f32>") && !image.mentions("rust_alloc") && !image.mentions("alloc::"));
-            assert_eq!(image.mentions("::prepare::"), !features.is_empty());
+            for planner in ["prepare::lower::", "prepare::placement::"] {
+                assert_eq!(image.mentions(planner), !features.is_empty(), "{planner} with {features:?}");
+            }
         }
     }
 }
