@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use crate::board::{Core, hex};
-use crate::elf::Image;
-use crate::firmware::{Build, Invocation};
+use crate::board::Core;
+use crate::firmware::run_checked;
 
 /// The cost of one invocation.
 #[derive(Debug)]
@@ -28,15 +27,8 @@ pub struct Cost {
 impl Cost {
     /// Runs `model` on `core`, and checks its outputs against the host's.
     pub fn measure(model: &Path, core: Core, is_loaded: bool) -> Result<Self> {
-        let (folder, on_host) = (tempfile::tempdir()?, Invocation::new(model, None)?);
-        let elf = folder.path().join("firmware.elf");
         let features: &[&str] = if is_loaded { &["profile", "loaded"] } else { &["profile"] };
-        Build::measure(core, model, &on_host.sample, features).write(&elf)?;
-        let printed = core.board().run(&elf)?;
-        for (index, output) in on_host.outputs.iter().enumerate() {
-            let agrees = printed.text(&format!("output_{index}"))? == hex(output);
-            ensure!(agrees, "output {index} of {} on the {core} differs from the host's", model.display());
-        }
+        let (image, printed) = run_checked(model, core, core.board(), features)?;
         let instructions = |ticks: usize| (ticks as f64 * core.board().instructions_per_tick) as usize;
         let operator = |line: &str| {
             let (name, ticks) = line.rsplit_once(' ').context("an operator has no count")?;
@@ -47,7 +39,7 @@ impl Cost {
             arena: printed.number("arena")?,
             stack: printed.number("stack")?,
             load_stack: printed.number("load_stack")?,
-            flash: Image::open(&elf)?.flash_bytes,
+            flash: image.flash_bytes,
             operators: printed.all("operator").map(operator).collect::<Result<_>>()?,
         })
     }

@@ -3,12 +3,13 @@
 use std::fs::{self, File};
 use std::path::{self, Path};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use flatling_converter::data::Dataset;
 use flatling_converter::{plan_for_host, read_file, write_atomically};
 use flatling_runtime::Interpreter;
 
-use crate::board::Core;
+use crate::board::{Board, Core, Printed, hex};
+use crate::elf::Image;
 use crate::{read, root, setup};
 
 /// One program of the example, or of another firmware crate.
@@ -68,6 +69,19 @@ impl<'a> Build<'a> {
         read(&mut cargo)?;
         Ok(write_atomically(elf, &read_file(&folder.join(target).join("release").join(self.program))?)?)
     }
+}
+
+/// Builds and runs the measuring firmware, and checks its outputs against the host's.
+pub fn run_checked(model: &Path, core: Core, board: Board, features: &[&str]) -> Result<(Image, Printed)> {
+    let (folder, on_host) = (tempfile::tempdir()?, Invocation::new(model, None)?);
+    let elf = folder.path().join("firmware.elf");
+    Build::measure(core, model, &on_host.sample, features).write(&elf)?;
+    let printed = board.run(&elf)?;
+    for (index, output) in on_host.outputs.iter().enumerate() {
+        let agrees = printed.text(&format!("output_{index}"))? == hex(output);
+        ensure!(agrees, "output {index} of {} on the {core} differs from the host's", model.display());
+    }
+    Ok((Image::open(&elf)?, printed))
 }
 
 /// One invocation on the host.

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use flatling_tests::random::{self, Network, Sliding};
 use tempfile::TempDir;
-use xtask::board::{Board, Core, Printed, hex};
+use xtask::board::{Board, Core, Printed};
 use xtask::elf::Image;
-use xtask::firmware::{Build, Invocation};
+use xtask::firmware::{Build, run_checked};
 
 /// A model file in a folder of its own.
 struct Project(TempDir);
@@ -23,14 +23,8 @@ impl Project {
         self.0.path().join("model.tflite")
     }
 
-    /// Builds and runs the measuring firmware, and checks its output against the host's.
     fn run(&self, core: Core, board: Board, features: &[&str]) -> (Image, Printed) {
-        let (elf, on_host) =
-            (self.0.path().join("firmware.elf"), Invocation::new(&self.model(), None).unwrap());
-        Build::measure(core, &self.model(), &on_host.sample, features).write(&elf).unwrap();
-        let printed = board.run(&elf).unwrap();
-        assert_eq!(printed.text("output_0").unwrap(), hex(&on_host.outputs[0]));
-        (Image::open(&elf).unwrap(), printed)
+        run_checked(&self.model(), core, board, features).unwrap()
     }
 }
 
