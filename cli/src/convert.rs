@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use flatling_converter::data::Dataset;
 use flatling_converter::quantize::Quantization;
 use flatling_converter::report::Report;
+use flatling_converter::tensorflow::TensorFlowOptions;
 use flatling_converter::{Options, Progress, Target, Unsupported, convert, write_atomically};
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -16,7 +17,7 @@ use crate::inspect::{Core, totals};
 /// Convert a trained model to a .tflite file
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A Keras (.h5, .keras), ONNX or TFLite file
+    /// A SavedModel's folder, or a GraphDef, MLIR, Keras (.h5, .keras), ONNX or TFLite file
     source: PathBuf,
     /// The .tflite file to write
     #[arg(short, long)]
@@ -51,6 +52,36 @@ pub struct Arguments {
     /// The longest sequence that a GRU or simple RNN is unrolled for; a longer one becomes a loop
     #[arg(long, default_value_t = Options::LONGEST_UNROLLED, value_name = "STEPS")]
     unroll: usize,
+    #[command(flatten)]
+    tensorflow: TensorFlow,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "TensorFlow sources")]
+struct TensorFlow {
+    /// The tags of the SavedModel's graph [default: its only graph, or else serve]
+    #[arg(long, value_delimiter = ',', value_name = "TAGS")]
+    tags: Vec<String>,
+    /// The signatures to convert [default: all]
+    #[arg(long, alias = "signature", value_delimiter = ',', value_name = "NAMES")]
+    signatures: Vec<String>,
+    /// Nodes to run on each invocation though no output needs them, such as assignments
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    control_outputs: Vec<String>,
+    /// An MLIR or GraphDef file whose functions decompose the operators of their names
+    #[arg(long, value_name = "FILE")]
+    composites: Vec<PathBuf>,
+    /// Write unknown operators as custom ones, for the runtime's user to supply
+    #[arg(long)]
+    custom_operators: bool,
+}
+
+impl From<TensorFlow> for TensorFlowOptions {
+    fn from(
+        TensorFlow { tags, signatures, control_outputs, composites, custom_operators }: TensorFlow,
+    ) -> Self {
+        Self { tags, signatures, control_outputs, composites, custom_operators, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -89,6 +120,7 @@ pub fn main(arguments: Arguments) -> Result<String> {
             Runtime::Tflm => Target::Tflm,
         },
         unroll: Some(arguments.unroll),
+        tensorflow: arguments.tensorflow.into(),
     };
     let converted = convert(&source, &options, &mut Bar(None))?;
     let report = Report::new(&converted.bytes, Core::M4.backend())?;

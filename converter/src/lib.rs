@@ -29,7 +29,7 @@ use std::path::Path;
 pub use error::{Error, Refusals, Result, Unsupported};
 pub use files::{read_file, write_atomically};
 use flatling_runtime::{Config, Mode, Plan, kernels};
-pub use import::import;
+pub use import::{import, import_bytes, tensorflow};
 pub use options::{Options, Progress, Target};
 
 /// The result of a conversion.

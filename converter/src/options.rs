@@ -1,6 +1,7 @@
 //! What the caller can choose.
 
 use crate::quantize::Quantization;
+use crate::tensorflow::TensorFlowOptions;
 
 /// How to convert a model.
 #[derive(Debug, Default)]
@@ -21,6 +22,8 @@ pub struct Options {
     pub target: Target,
     /// The most steps of a recurrent layer to unroll, if not [`Options::LONGEST_UNROLLED`].
     pub unroll: Option<usize>,
+    /// What only concerns TensorFlow sources.
+    pub tensorflow: TensorFlowOptions,
 }
 
 impl Options {

@@ -1,7 +1,13 @@
 //! Importers. Each only translates its format into a graph; fusion and lowering are shared passes.
 
+#[allow(dead_code)]
+mod element;
 mod keras;
 mod onnx;
+#[allow(dead_code)]
+mod operands;
+#[allow(dead_code, unused_imports)]
+pub mod tensorflow;
 mod tflite;
 
 use std::path::Path;
@@ -20,7 +26,12 @@ pub fn import(path: &Path, options: &Options) -> Result<Model> {
             path.display()
         )));
     }
-    let bytes = Bytes::from(read_file(path)?);
+    import_bytes(path, read_file(path)?, options)
+}
+
+/// Reads a model that is in memory. `path` names it in messages, and locates any files that it refers to.
+pub fn import_bytes(path: &Path, bytes: Vec<u8>, options: &Options) -> Result<Model> {
+    let bytes = Bytes::from(bytes);
     let model = if tflite::recognizes(&bytes) {
         tflite::import(&bytes, options)
     } else if keras::recognizes(&bytes) {
@@ -99,4 +110,18 @@ fn pick(ports: &[Port], names: &[String], kind: &str) -> Result<Vec<Port>> {
         })
     };
     names.iter().enumerate().map(find).collect()
+}
+
+/// Something valid that cannot be converted, with the way out. The walk adds the node's name.
+fn refusal(reason: impl Into<String>) -> Error {
+    Error::unsupported("", reason)
+}
+
+/// Fails unless a rule of the format `holds`. The walk adds the node's name.
+fn require(holds: bool, otherwise: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(invalid(otherwise)) }
+}
+
+fn invalid(reason: impl Into<String>) -> Error {
+    Error::Source(reason.into())
 }

@@ -1,0 +1,32 @@
+//! TensorFlow graphs: GraphDefs, SavedModels and MLIR text.
+
+mod node;
+mod operators;
+mod options;
+mod proto;
+mod tensor;
+mod text;
+
+pub use node::Node;
+pub use options::{Format, Lowerings, TensorFlowOptions};
+
+pub use super::operands::Operands;
+
+/// What every format is read into.
+#[derive(Debug, Default)]
+struct Source {
+    graph: proto::Graph,
+    /// If there are none, the options name the inputs and outputs, or the graph's own ends are taken.
+    signatures: Vec<Signature>,
+}
+
+/// One way to call a graph.
+#[derive(Clone, Debug, Default)]
+struct Signature {
+    name: String,
+    /// The name of each port, and its tensor in the graph. An input is usually a `Placeholder`.
+    inputs: Vec<(String, String)>,
+    outputs: Vec<(String, String)>,
+    /// Nodes that run even if no output needs them.
+    effects: Vec<String>,
+}
