@@ -18,6 +18,8 @@ struct Source {
     graph: proto::Graph,
     /// If there are none, the options name the inputs and outputs, or the graph's own ends are taken.
     signatures: Vec<Signature>,
+    /// The saved contents of variables, by their `shared_name`, or else their node's name.
+    variables: std::collections::HashMap<String, proto::Tensor>,
 }
 
 /// One way to call a graph.

@@ -8,7 +8,7 @@ use prost::{Message, Oneof};
 pub type Attributes = BTreeMap<String, Attribute>;
 
 /// A `GraphDef`.
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Graph {
     #[prost(message, repeated, tag = "1")]
     pub nodes: Vec<Node>,
@@ -16,14 +16,14 @@ pub struct Graph {
     pub library: Option<Library>,
 }
 
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Library {
     #[prost(message, repeated, tag = "1")]
     pub functions: Vec<Function>,
 }
 
 /// A `NodeDef`.
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Node {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -37,7 +37,7 @@ pub struct Node {
 }
 
 /// A `FunctionDef`.
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Function {
     #[prost(message, required, tag = "1")]
     pub definition: Definition,
@@ -54,7 +54,7 @@ pub struct Function {
 }
 
 /// An `OpDef`: what an operator or a function takes and gives.
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Definition {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -67,7 +67,7 @@ pub struct Definition {
 }
 
 /// An `ArgDef`.
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Argument {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -85,7 +85,7 @@ pub struct Argument {
 }
 
 /// An `AttrDef`.
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Parameter {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -94,13 +94,13 @@ pub struct Parameter {
 }
 
 /// An `AttrValue`.
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Attribute {
     #[prost(oneof = "Setting", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10")]
     pub setting: Option<Setting>,
 }
 
-#[derive(Clone, Oneof)]
+#[derive(Clone, PartialEq, Oneof)]
 pub enum Setting {
     #[prost(message, tag = "1")]
     List(Box<List>),
@@ -131,7 +131,7 @@ impl From<Setting> for Attribute {
     }
 }
 
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct List {
     #[prost(bytes = "bytes", repeated, tag = "2")]
     pub texts: Vec<Bytes>,
@@ -152,7 +152,7 @@ pub struct List {
 }
 
 /// A `NameAttrList`: a function, with settings for its placeholders.
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Callee {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -161,7 +161,7 @@ pub struct Callee {
 }
 
 /// A `TensorShapeProto`.
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Shape {
     #[prost(message, repeated, tag = "2")]
     pub dims: Vec<Dimension>,
@@ -169,7 +169,7 @@ pub struct Shape {
     pub is_rank_unknown: bool,
 }
 
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Dimension {
     /// Negative if it is unknown.
     #[prost(int64, tag = "1")]
@@ -190,7 +190,7 @@ impl FromIterator<i64> for Shape {
 }
 
 /// A `TensorProto`. Its elements are in `raw` or in the list for their type, whose last entry fills the rest.
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Tensor {
     #[prost(int32, tag = "1")]
     pub dtype: i32,
