@@ -1,10 +1,10 @@
 //! Importers. Each only translates its format into a graph; fusion and lowering are shared passes.
 
-#[allow(dead_code)]
 mod element;
 mod keras;
+#[cfg(test)]
+mod manual;
 mod onnx;
-#[allow(dead_code)]
 mod operands;
 #[allow(dead_code, unused_imports)]
 pub mod tensorflow;

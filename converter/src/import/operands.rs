@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use super::{invalid, refusal, require};
-use crate::Result;
 use crate::graph::{Graph, Shape, TensorType, Value, ValueId};
+use crate::{Error, Result};
 
 /// The inputs of a node that is being translated.
 #[derive(Debug)]
@@ -104,7 +104,12 @@ impl Operands {
         only(self.integers(index)?, index)
     }
 
-    /// The same as a float.
+    /// The elements of an input that must be a constant of sizes.
+    pub fn sizes_at(&self, index: usize) -> Result<Vec<usize>> {
+        sizes(&self.integers(index)?)
+    }
+
+    /// Like [`Operands::integer_at`], as a float.
     pub fn real_at(&self, index: usize) -> Result<f32> {
         only(self.reals(index)?, index)
     }
@@ -115,6 +120,19 @@ fn only<T: Copy>(elements: Vec<T>, index: usize) -> Result<T> {
         [element] => Ok(element),
         _ => Err(invalid(format!("its input {index} should have one element"))),
     }
+}
+
+/// The error for a node that lacks the attribute `name`.
+pub(super) fn missing(name: &str) -> Error {
+    invalid(format!("it has no {name}"))
+}
+
+/// The one of `choices` that the attribute `name` picks with its `text`.
+pub(super) fn choose<T: Copy>(name: &str, text: &str, choices: &[(&str, T)]) -> Result<T> {
+    choices.iter().find(|(known, _)| *known == text).map(|&(_, choice)| choice).ok_or_else(|| {
+        let known: Vec<_> = choices.iter().map(|(known, _)| *known).collect();
+        refusal(format!("the {name} '{text}' is not supported: use one of {}", known.join(", ")))
+    })
 }
 
 pub(super) fn utf8(text: &[u8]) -> Result<&str> {

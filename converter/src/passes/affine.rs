@@ -1,7 +1,6 @@
 //! Scales and shifts by constants: what biases, batch normalization and rescaling come down to.
 
 use super::layer::{Layer, activation_mut, has_activation};
-use super::shapes::reshaped;
 use super::{Rewritten, or_decline};
 use crate::graph::{Graph, Node, Operator, Value, ValueId};
 
@@ -108,7 +107,7 @@ pub fn fold_backward(graph: &mut Graph, node: &Node) -> Rewritten {
 pub fn fold_forward(graph: &mut Graph, node: &Node) -> Rewritten {
     let mut layer = or_decline!(Layer::of(graph, node));
     let shape = graph[layer.input].shape;
-    let source = reshaped(graph, layer.input).filter(|_| graph.uses(layer.input) == 1);
+    let source = graph.reshaped(layer.input).filter(|_| graph.uses(layer.input) == 1);
     let affine = or_decline!(Affine::before(graph, source.unwrap_or(layer.input)));
     let values = or_decline!(affine.per_channel(graph, shape.innermost()));
     let depth = graph[layer.weights].shape.innermost();

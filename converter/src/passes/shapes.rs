@@ -6,13 +6,6 @@ use super::matching::scalar;
 use super::{Rewritten, or_decline};
 use crate::graph::{Graph, Node, Operator, TensorType, ValueId};
 
-/// What `value` is a reshape of.
-pub(super) fn reshaped(graph: &Graph, value: ValueId) -> Option<ValueId> {
-    let node = graph.producer(value).filter(|node| matches!(node.builtin(), Some(Operator::Reshape(_))))?;
-    Some(node.input(0))
-        .filter(|&input| graph[input].scales == graph[value].scales && !graph.touches_state(node))
-}
-
 /// A reshape of a reshape, or to the same shape.
 pub fn merge_reshapes(graph: &mut Graph, node: &Node) -> Rewritten {
     let output = node.outputs[0];
@@ -22,14 +15,14 @@ pub fn merge_reshapes(graph: &mut Graph, node: &Node) -> Rewritten {
         return Ok(None);
     }
     let (input, shape) = (node.input(0), graph[output].shape);
-    let source = or_decline!(reshaped(graph, input).or((graph[input].shape == shape).then_some(input)));
+    let source = or_decline!(graph.reshaped(input).or((graph[input].shape == shape).then_some(input)));
     graph.reshape(source, &shape).map(Some)
 }
 
 /// FULLY_CONNECTED flattens its input by itself.
 pub fn drop_flatten(graph: &mut Graph, node: &Node) -> Rewritten {
     let Some(Operator::FullyConnected(options)) = node.builtin() else { return Ok(None) };
-    let source = or_decline!(reshaped(graph, node.input(0)));
+    let source = or_decline!(graph.reshaped(node.input(0)));
     let output = graph[node.outputs[0]].clone();
     if output.shape.len() != 2 || graph[source].shape.is_empty() {
         return Ok(None);
@@ -64,7 +57,7 @@ pub fn hoist_over_reshapes(graph: &mut Graph, node: &Node) -> Rewritten {
 
     let output = graph[node.outputs[0]].clone();
     let variable = or_decline!(node.operands().find(|&id| graph[id].data.is_none()));
-    let shape = graph[or_decline!(reshaped(graph, variable))].shape;
+    let shape = graph[or_decline!(graph.reshaped(variable))].shape;
     if !node.is_pointwise()
         || output.dtype != TensorType::Float32
         || shape.len() > MOST_AXES
@@ -77,7 +70,7 @@ pub fn hoist_over_reshapes(graph: &mut Graph, node: &Node) -> Rewritten {
         inputs.push(if graph[operand].data.is_some() {
             or_decline!(along_last_axis(graph, operand, &output.shape, shape.innermost())?)
         } else {
-            let source = reshaped(graph, operand).filter(|&source| graph[source].shape == shape);
+            let source = graph.reshaped(operand).filter(|&source| graph[source].shape == shape);
             or_decline!(source.filter(|_| graph[operand].shape == output.shape))
         });
     }

@@ -171,7 +171,7 @@ impl Graph {
     ) -> Result<ValueId> {
         let (threshold, otherwise) = (self.scalar(threshold), self.scalar(otherwise));
         let is_above = self.add(Operator::Greater, &[measure, threshold])?;
-        self.add(Operator::SelectV2, &[is_above, x, otherwise])
+        self.select(is_above, x, otherwise)
     }
 
     /// `x > 0 ? x : alpha * x`, where `alpha` broadcasts to the shape of `x`.

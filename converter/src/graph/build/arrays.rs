@@ -1,8 +1,6 @@
 //! Moving elements about.
 
-use std::ops::Range;
-
-use flatling_schema::MirrorMode;
+use flatling_runtime::Affine;
 use flatling_schema::options::*;
 
 use crate::Result;
@@ -10,30 +8,6 @@ use crate::graph::{Graph, Operator, Shape, TensorType, ValueId};
 
 /// TensorFlow Lite Micro's limit.
 pub(crate) const MOST_CONCATENATED: usize = 10;
-
-/// Evenly spaced positions along an axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Steps {
-    /// The first position.
-    pub start: usize,
-    /// How many there are.
-    pub len: usize,
-    /// The distance from each to the next.
-    pub step: isize,
-}
-
-impl From<Range<usize>> for Steps {
-    fn from(range: Range<usize>) -> Self {
-        Self { start: range.start, len: range.len(), step: 1 }
-    }
-}
-
-impl Steps {
-    /// The last position, or the first if there are none.
-    fn last(&self) -> i128 {
-        self.start as i128 + self.len.saturating_sub(1) as i128 * self.step as i128
-    }
-}
 
 impl Graph {
     /// Adds a node that only moves the elements of its first input, so that its result keeps their scales.
@@ -49,7 +23,12 @@ impl Graph {
     ) -> Result<Vec<ValueId>> {
         let scales = self[source].scales.clone();
         let inputs = inputs.iter().copied().map(Some).collect();
-        self.add_node_with(operator, inputs, |_, output| output.scales = scales.clone())
+        let results = self.add_node_with(operator, inputs, |_, output| output.scales = scales.clone())?;
+        let known = |result: ValueId| match self[result].shape.elements() {
+            0 => self.empty(self[result].dtype, self[result].shape),
+            _ => result,
+        };
+        Ok(results.into_iter().map(known).collect())
     }
 
     /// `input` with other dimensions.
@@ -59,6 +38,44 @@ impl Graph {
         }
         let dims = self.indices(dims)?;
         self.rearrange(Operator::Reshape(ReshapeOptions::default()), &[input, dims])
+    }
+
+    /// What `value` is a reshape of.
+    pub fn reshaped(&self, value: ValueId) -> Option<ValueId> {
+        let node =
+            self.producer(value).filter(|node| matches!(node.builtin(), Some(Operator::Reshape(_))))?;
+        Some(node.input(0))
+            .filter(|&input| self[input].scales == self[value].scales && !self.touches_state(node))
+    }
+
+    /// `input` with the dimensions `wanted`, one of which may be -1 for whatever is left.
+    pub fn reshape_open(&mut self, input: ValueId, wanted: &[i64]) -> Result<ValueId> {
+        let (old, open) = (self[input].shape, wanted.iter().position(|&dim| dim == -1));
+        let known = wanted.iter().enumerate().map(|(axis, &dim)| if Some(axis) == open { 1 } else { dim });
+        let mut shape = Shape::from_signed(known)?;
+        if let Some(open) = open {
+            shape = shape.with(open, old.elements() / shape.elements().max(1))?;
+        }
+        if shape.elements() != old.elements() {
+            let reason =
+                format!("it cannot reshape {old} to {wanted:?}; was it exported for another input shape?");
+            return Err(self.invalid(reason));
+        }
+        self.reshape(input, &shape)
+    }
+
+    /// `input` with one dimension.
+    pub fn flatten(&mut self, input: ValueId) -> Result<ValueId> {
+        self.reshape(input, &[self[input].shape.elements()])
+    }
+
+    /// `input` without `axes`, or else without all its dimensions of 1.
+    pub fn squeeze(&mut self, input: ValueId, axes: Option<&[usize]>) -> Result<ValueId> {
+        let shape = self[input].shape;
+        let fits = axes.into_iter().flatten().all(|&axis| shape.get(axis) == Some(&1));
+        self.require(fits, "it drops an axis whose size is not 1")?;
+        let is_kept = |axis: &usize| axes.map_or(shape[*axis] != 1, |axes| !axes.contains(axis));
+        self.reshape(input, &Vec::from_iter((0..shape.len()).filter(is_kept).map(|axis| shape[axis])))
     }
 
     /// `input` with a new dimension of 1 at `axis`.
@@ -86,112 +103,28 @@ impl Graph {
         self.transpose(input, &permutation)
     }
 
-    /// `input` with zeros before and after each axis.
-    pub fn pad(&mut self, input: ValueId, amounts: &[[usize; 2]]) -> Result<ValueId> {
-        self.add_padding(Operator::Pad, input, amounts, None)
+    /// `input` with its second axis moved to the end.
+    pub fn channels_last(&mut self, input: ValueId) -> Result<ValueId> {
+        self.dim(input, 1)?;
+        self.transpose(input, &Vec::from_iter([0].into_iter().chain(2..self[input].shape.len()).chain([1])))
     }
 
-    /// A float `input` with `fill` before and after each axis.
-    pub fn pad_with(&mut self, input: ValueId, amounts: &[[usize; 2]], fill: f32) -> Result<ValueId> {
-        if fill == 0.0 {
-            return self.pad(input, amounts);
-        }
-        let fill = self.scalar(fill.clamp(f32::MIN, f32::MAX));
-        self.add_padding(Operator::Padv2, input, amounts, Some(fill))
+    /// `input` with its last axis moved to the second place.
+    pub fn channels_first(&mut self, input: ValueId) -> Result<ValueId> {
+        self.dim(input, 1)?;
+        let last = self[input].shape.len() - 1;
+        self.transpose(input, &Vec::from_iter([0, last].into_iter().chain(1..last)))
     }
 
-    /// `input` with its mirror image before and after each axis.
-    pub fn mirror_pad(
+    /// Does `work`, which wants the channels last, on an `input` that has them first.
+    pub fn with_channels_last(
         &mut self,
         input: ValueId,
-        amounts: &[[usize; 2]],
-        mode: MirrorMode,
+        work: impl FnOnce(&mut Self, ValueId) -> Result<ValueId>,
     ) -> Result<ValueId> {
-        self.add_padding(Operator::MirrorPad(MirrorPadOptions { mode }), input, amounts, None)
-    }
-
-    fn add_padding(
-        &mut self,
-        operator: Operator,
-        input: ValueId,
-        amounts: &[[usize; 2]],
-        fill: Option<ValueId>,
-    ) -> Result<ValueId> {
-        if amounts.iter().all(|&amount| amount == [0, 0]) {
-            return Ok(input);
-        }
-        let list = self.indices(amounts.as_flattened())?;
-        let amounts = self.reshape(list, &[amounts.len(), 2])?;
-        let inputs: Vec<_> = [input, amounts].into_iter().chain(fill).collect();
-        self.rearrange(operator, &inputs)
-    }
-
-    /// The part of `input` in `range` along `axis`.
-    pub fn slice(&mut self, input: ValueId, axis: usize, range: Range<usize>) -> Result<ValueId> {
-        let steps = self.steps_along(input, axis, range)?;
-        self.strided_slice(input, &steps)
-    }
-
-    /// The part of `input` at `index` along `axis`, without that axis.
-    pub fn pick(&mut self, input: ValueId, axis: usize, index: usize) -> Result<ValueId> {
-        let mut dims = self[input].shape.to_vec();
-        self.require(index < self.dim(input, axis)?, "an index is out of range")?;
-        if dims.remove(axis) > 1 && dims.len() < 4 {
-            let steps = self.steps_along(input, axis, index..index + 1)?;
-            return self.add_strided_slice(input, &steps, 1 << axis);
-        }
-        let part = self.slice(input, axis, index..index + 1)?;
-        self.reshape(part, &dims)
-    }
-
-    fn steps_along(&self, input: ValueId, axis: usize, range: Range<usize>) -> Result<Vec<Steps>> {
-        self.dim(input, axis)?;
-        let mut steps: Vec<Steps> = self[input].shape.iter().map(|&dim| (0..dim).into()).collect();
-        steps[axis] = range.into();
-        Ok(steps)
-    }
-
-    /// The elements of `input` at the given positions along each axis.
-    pub fn strided_slice(&mut self, input: ValueId, steps: &[Steps]) -> Result<ValueId> {
-        let shape = self[input].shape;
-        let fits = |(steps, &dim): (&Steps, &usize)| {
-            steps.len == 0 || steps.step != 0 && steps.start < dim && (0..dim as i128).contains(&steps.last())
-        };
-        let fits = steps.len() == shape.len() && steps.iter().zip(shape.iter()).all(fits);
-        self.require(fits, "a slice is out of range")?;
-        let plain = |&steps: &Steps| match steps.len {
-            0 => (0..0).into(),
-            1 => Steps { step: 1, ..steps },
-            _ => steps,
-        };
-        let steps: Vec<_> = steps.iter().map(plain).collect();
-        if steps.iter().any(|steps| steps.step != 1) {
-            return self.add_strided_slice(input, &steps, 0);
-        }
-        let (starts, lens): (Vec<_>, Vec<_>) = steps.iter().map(|steps| (steps.start, steps.len)).unzip();
-        if lens == *shape {
-            return Ok(input);
-        }
-        let inputs = [input, self.indices(&starts)?, self.indices(&lens)?];
-        self.rearrange(Operator::Slice, &inputs)
-    }
-
-    fn add_strided_slice(
-        &mut self,
-        input: ValueId,
-        steps: &[Steps],
-        shrink_axis_mask: i32,
-    ) -> Result<ValueId> {
-        let mut options = StridedSliceOptions { shrink_axis_mask, ..Default::default() };
-        let end =
-            |steps: &Steps| if steps.len == 0 { 0 } else { steps.last() as i32 + steps.step.signum() as i32 };
-        // An end of -1 would count from the back.
-        options.end_mask =
-            steps.iter().enumerate().map(|(axis, steps)| i32::from(end(steps) < 0) << axis).sum();
-        let starts = self.vector(steps.iter().map(|steps| steps.start as i32).collect())?;
-        let ends = self.vector(steps.iter().map(end).collect())?;
-        let strides = self.vector(steps.iter().map(|steps| steps.step as i32).collect())?;
-        self.rearrange(Operator::StridedSlice(options), &[input, starts, ends, strides])
+        let input = self.channels_last(input)?;
+        let result = work(self, input)?;
+        self.channels_first(result)
     }
 
     /// `parts` joined along `axis`.
@@ -224,11 +157,22 @@ impl Graph {
         }
     }
 
-    /// `input` cut along `axis` into parts of the given sizes.
+    /// `input` cut along `axis` into parts of the given sizes, some of which may be zero.
     pub fn split(&mut self, input: ValueId, axis: usize, sizes: &[usize]) -> Result<Vec<ValueId>> {
         let total = sizes.iter().try_fold(0usize, |total, &size| total.checked_add(size));
         let adds_up = !sizes.is_empty() && total == Some(self.dim(input, axis)?);
         self.require(adds_up, "the sizes of the parts do not add up")?;
+        if sizes.contains(&0) {
+            let (dtype, shape) = (self[input].dtype, self[input].shape);
+            let filled: Vec<_> = sizes.iter().copied().filter(|&size| size > 0).collect();
+            let mut parts =
+                if filled.is_empty() { Vec::new() } else { self.split(input, axis, &filled)? }.into_iter();
+            let nothing = self.empty(dtype, shape.with(axis, 0)?);
+            return Ok(sizes
+                .iter()
+                .map(|&size| (size > 0).then(|| parts.next()).flatten().unwrap_or(nothing))
+                .collect());
+        }
         let (parts, axis) = (sizes.len() as i32, self.scalar(axis as i32));
         if parts == 1 {
             Ok(vec![input])
@@ -242,9 +186,12 @@ impl Graph {
 
     /// The part of `input` at each index along `axis`, without that axis.
     pub fn unstack(&mut self, input: ValueId, axis: usize) -> Result<Vec<ValueId>> {
+        const MOST_PARTS: usize = u16::MAX as usize;
         match self.dim(input, axis)? {
             0 => Ok(Vec::new()),
             1 => Ok(vec![self.pick(input, axis, 0)?]),
+            count if count > MOST_PARTS => Err(self
+                .refuse(format!("it makes more than {MOST_PARTS} parts: slice out those that are needed"))),
             count => {
                 let options = UnpackOptions { count: count as i32, axis: axis as i32 };
                 self.rearrange_from(input, Operator::Unpack(options), &[input])
@@ -264,22 +211,12 @@ impl Graph {
         Ok(input)
     }
 
-    /// The parts of `input` at `indices` along `axis`. Constant indices may count from the end.
-    pub fn gather(&mut self, input: ValueId, mut indices: ValueId, axis: usize) -> Result<ValueId> {
-        let dim = self.dim(input, axis)? as i64;
-        if let Some(known) = self[indices].integers() {
-            self.require(known.iter().all(|index| (-dim..dim).contains(index)), "an index is out of range")?;
-            let known: Vec<_> = known.iter().map(|index| index.rem_euclid(dim) as i32).collect();
-            let shape = self[indices].shape;
-            if shape.is_empty() {
-                return self.pick(input, axis, known[0] as usize);
-            }
-            indices = self.constant(&shape, known)?;
-        }
-        self.rearrange(
-            Operator::Gather(GatherOptions { axis: axis as i32, batch_dims: 0 }),
-            &[input, indices],
-        )
+    /// `input` moved along `axis` by `shift` places, with what leaves at one end coming in at the other.
+    pub fn roll(&mut self, input: ValueId, axis: usize, shift: i64) -> Result<ValueId> {
+        let len = self.dim(input, axis)?;
+        let moved = shift.rem_euclid(len.max(1) as i64) as usize;
+        let parts = self.split(input, axis, &[len - moved, moved])?;
+        self.concat(&[parts[1], parts[0]], axis)
     }
 
     /// `input` stretched to `dims` under NumPy's rules.
@@ -298,6 +235,12 @@ impl Graph {
     /// `input` repeated along each axis. TensorFlow Lite Micro has no TILE, so this broadcasts.
     pub fn tile(&mut self, mut input: ValueId, repeats: &[usize]) -> Result<ValueId> {
         self.require(repeats.len() == self[input].shape.len(), "the repeats are not one for each axis")?;
+        // Runtimes broadcast up to five dimensions.
+        let dims = self[input].shape;
+        if dims.len() <= 5 && dims.iter().zip(repeats).all(|(&dim, &count)| dim == 1 || count == 1) {
+            let dims: Vec<_> = dims.iter().zip(repeats).map(|(dim, count)| dim * count).collect();
+            return self.broadcast_to(input, &dims);
+        }
         for (axis, &count) in repeats.iter().enumerate().filter(|(_, count)| **count != 1) {
             let shape = self[input].shape;
             let [outer, inner] = [&shape[..axis], &shape[axis..]].map(|dims| dims.iter().product());
@@ -308,11 +251,25 @@ impl Graph {
         Ok(input)
     }
 
+    /// `input`, which is float or has scales, as integers of `dtype` with `affine`.
+    pub fn quantize(&mut self, input: ValueId, dtype: TensorType, affine: Affine) -> Result<ValueId> {
+        if self[input].dtype == dtype && self[input].affine() == Some(affine) {
+            return Ok(input);
+        }
+        let results = self.add_node_with(Operator::Quantize, vec![Some(input)], |_, result| {
+            (result.dtype, result.scales) = (dtype, affine.into());
+        })?;
+        Ok(results[0])
+    }
+
     /// `input` converted to `dtype`, as C does it.
     pub fn cast(&mut self, input: ValueId, dtype: TensorType) -> Result<ValueId> {
         let from = self[input].dtype;
         if from == dtype {
             return Ok(input);
+        }
+        if self[input].shape.elements() == 0 {
+            return Ok(self.empty(dtype, self[input].shape));
         }
         let operator = Operator::Cast(CastOptions { from, to: dtype });
         Ok(self.add_node_with(operator, vec![Some(input)], |_, output| output.dtype = dtype)?[0])

@@ -1,4 +1,4 @@
-//! Convolutions over one or two spatial axes.
+//! Convolutions over one, two or three spatial axes.
 
 use flatling_schema::Padding;
 use flatling_schema::options::{Conv2dOptions, DepthwiseConv2dOptions, TransposeConvOptions};
@@ -38,7 +38,7 @@ impl Graph {
         Ok(Filter { weights, bias, groups, axes })
     }
 
-    /// A convolution with `weights` of `[outputs, (height,) width, inputs / groups]`.
+    /// A convolution with `weights` of `[outputs, (depth,) (height,) width, inputs / groups]`.
     pub fn convolution(
         &mut self,
         input: ValueId,
@@ -46,6 +46,9 @@ impl Graph {
         bias: Option<ValueId>,
         sliding: &Sliding,
     ) -> Result<ValueId> {
+        if self[input].shape.len() == 5 {
+            return self.convolve_volume(input, weights, bias, sliding);
+        }
         let filter = self.filter(input, weights, bias, sliding)?;
         let is_depthwise = filter.groups > 1 && self[weights].shape.innermost() == 1;
         self.convolve(input, filter, is_depthwise)
@@ -148,8 +151,33 @@ impl Graph {
         })
     }
 
+    /// The transposed convolution that goes back over the windows that `sliding` has on an image of `sizes`.
+    pub fn convolution_gradient(
+        &mut self,
+        input: ValueId,
+        weights: ValueId,
+        bias: Option<ValueId>,
+        sliding: &Sliding,
+        sizes: &[usize],
+    ) -> Result<ValueId> {
+        let (shape, taps) = (self[input].shape, self[weights].shape);
+        self.require([shape.len(), taps.len()] == [sizes.len() + 2; 2], "its operands differ in rank")?;
+        if sizes.len() == 3 {
+            return self.scatter_volume(input, weights, bias, sliding, sizes);
+        }
+        let rank = self.spatial_rank(input)?;
+        let axes = self.axes_over(sizes, &taps[1..=rank], sliding)?;
+        let ends = axes[2 - rank..].iter().zip(&shape[1..]).map(|(axis, &len)| {
+            let (full, end) = (spread(&Axis { len, ..*axis }), axis.padding[0] + axis.len);
+            ([axis.padding[0], full.saturating_sub(end)], end.saturating_sub(full))
+        });
+        let (crops, additions): (_, Vec<_>) = ends.unzip();
+        let sliding = Sliding { border: Border::Explicit(crops), ..sliding.clone() };
+        self.transposed_convolution(input, weights, bias, &sliding, &additions)
+    }
+
     /// `weights` with zeros between neighbours along `axis`.
-    fn dilate(&mut self, weights: ValueId, axis: usize, dilation: usize) -> Result<ValueId> {
+    pub(super) fn dilate(&mut self, weights: ValueId, axis: usize, dilation: usize) -> Result<ValueId> {
         let shape = self[weights].shape;
         if dilation == 1 {
             return Ok(weights);

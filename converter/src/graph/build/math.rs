@@ -1,24 +1,12 @@
-//! Arithmetic on broadcast operands, and reductions.
+//! Arithmetic on broadcast operands.
 
-use flatling_schema::options::{ReduceOptions, SoftmaxOptions};
+use flatling_schema::options::SoftmaxOptions;
 
 use crate::Result;
-use crate::graph::{Graph, Operator, ValueId};
+use crate::graph::{Graph, Operator, TensorType, ValueId};
 
-/// How to combine the elements along some axes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reduction {
-    /// Their mean.
-    Mean,
-    /// Their sum.
-    Sum,
-    /// The greatest.
-    Max,
-    /// The least.
-    Min,
-    /// Their product.
-    Product,
-}
+/// A builder of a function of two values, such as [`Graph::plus`].
+pub type Binary = fn(&mut Graph, ValueId, ValueId) -> Result<ValueId>;
 
 impl Graph {
     /// The sum of two values, broadcast.
@@ -56,6 +44,39 @@ impl Graph {
         self.add(Operator::Pow, &[base, exponent])
     }
 
+    /// `chosen` where `condition` holds and `otherwise` elsewhere, all broadcast.
+    pub fn select(&mut self, condition: ValueId, chosen: ValueId, otherwise: ValueId) -> Result<ValueId> {
+        let known = self[condition].data.as_ref().filter(|_| self[condition].dtype == TensorType::Bool);
+        if let Some([first, rest @ ..]) = known.map(|truths| &truths[..])
+            && rest.iter().all(|other| other == first)
+        {
+            let shape =
+                self[chosen].shape.broadcast(&self[otherwise].shape)?.broadcast(&self[condition].shape)?;
+            return self.broadcast_to(if *first != 0 { chosen } else { otherwise }, &shape);
+        }
+        self.add(Operator::SelectV2, &[condition, chosen, otherwise])
+    }
+
+    /// Does `work` on `operands` of one type. The format only computes with narrow integers if they are
+    /// quantized, so plain ones are int32 for the while.
+    pub fn widened<const N: usize>(
+        &mut self,
+        mut operands: [ValueId; N],
+        work: impl FnOnce(&mut Self, [ValueId; N]) -> Result<ValueId>,
+    ) -> Result<ValueId> {
+        use TensorType::*;
+        let dtype = self[operands[0]].dtype;
+        self.require(operands.iter().all(|&other| self[other].dtype == dtype), "its inputs differ in type")?;
+        if !matches!(dtype, Bool | Int8 | Uint8 | Int16) {
+            return work(self, operands);
+        }
+        for operand in &mut operands {
+            *operand = self.cast(*operand, Int32)?;
+        }
+        let result = work(self, operands)?;
+        if self[result].dtype == Int32 { self.cast(result, dtype) } else { Ok(result) }
+    }
+
     /// `input * scale + shift`, for a float `input`.
     pub fn scale_shift(&mut self, mut input: ValueId, scale: f32, shift: f32) -> Result<ValueId> {
         if scale != 1.0 {
@@ -87,31 +108,14 @@ impl Graph {
         Ok(input)
     }
 
-    /// The mean of `input` over `axes`.
-    pub fn mean(&mut self, input: ValueId, axes: &[usize], keep_dims: bool) -> Result<ValueId> {
-        self.reduce(Reduction::Mean, input, axes, keep_dims)
-    }
-
-    /// The elements of `input` combined along `axes`. With no axes it is unchanged.
-    pub fn reduce(
-        &mut self,
-        kind: Reduction,
-        input: ValueId,
-        axes: &[usize],
-        keep_dims: bool,
-    ) -> Result<ValueId> {
-        if axes.is_empty() {
-            return Ok(input);
+    /// `input` kept above `min` and then below `max`, where those are given. They are broadcast.
+    pub fn clip_between(&mut self, mut input: ValueId, [min, max]: [Option<ValueId>; 2]) -> Result<ValueId> {
+        for (bound, limit) in [(min, Self::maximum as Binary), (max, Self::minimum)] {
+            if let Some(bound) = bound {
+                input = self.widened([input, bound], |graph, [input, bound]| limit(graph, input, bound))?;
+            }
         }
-        let operator = match kind {
-            Reduction::Mean => Operator::Mean,
-            Reduction::Sum => Operator::Sum,
-            Reduction::Max => Operator::ReduceMax,
-            Reduction::Min => Operator::ReduceMin,
-            Reduction::Product => Operator::ReduceProd,
-        };
-        let axes = self.indices(axes)?;
-        self.add(operator(ReduceOptions { keep_dims }), &[input, axes])
+        Ok(input)
     }
 
     /// The softmax of `input` along `axis`.

@@ -1,7 +1,10 @@
 //! Normalization by learned or measured statistics.
 
-use crate::graph::{Graph, Operator, Reduction, ValueId};
+use crate::graph::{Border, Graph, Operator, Pooling, Reduction, Sliding, ValueId};
 use crate::{Error, Result};
+
+/// The least sum of squares that L2_NORMALIZATION divides by the root of.
+pub const NORM_EPSILON: f32 = 1e-12;
 
 impl Graph {
     /// `input` with zero mean and unit variance over `axes`: layer or instance normalization.
@@ -51,10 +54,8 @@ impl Graph {
 
     /// `input / sqrt(max(sum(input^2), epsilon))`, summed over `axes`.
     pub fn l2_normalize(&mut self, input: ValueId, axes: &[usize], epsilon: f32) -> Result<ValueId> {
-        /// L2_NORMALIZATION bounds the norm by 1e-6.
-        const BUILTIN_EPSILON: f32 = 1e-12;
         let rank = self[input].shape.len();
-        if epsilon == BUILTIN_EPSILON && (1..=4).contains(&rank) && axes == [rank - 1] {
+        if epsilon == NORM_EPSILON && (1..=4).contains(&rank) && axes == [rank - 1] {
             return self.add(Operator::L2Normalization(Default::default()), &[input]);
         }
         let squares = self.times(input, input)?;
@@ -62,6 +63,26 @@ impl Graph {
         let sum = self.clip(sum, epsilon, f32::INFINITY)?;
         let factor = self.add(Operator::Rsqrt, &[sum])?;
         self.times(input, factor)
+    }
+
+    /// `input / (bias + alpha * mean(input^2)) ^ beta`, with the mean over a `window` of channels.
+    ///
+    /// LiteRT's reference kernel for this leaves out one channel of each window, so it is done by pooling.
+    pub fn local_response(
+        &mut self,
+        input: ValueId,
+        window: usize,
+        [bias, alpha, beta]: [f32; 3],
+    ) -> Result<ValueId> {
+        let border = Border::Explicit(vec![[window.saturating_sub(1) / 2, window / 2]]);
+        let sliding = Sliding { strides: vec![1], dilations: vec![1], border };
+        let (shape, squares) = (self[input].shape, self.times(input, input)?);
+        let rows = self.reshape_open(squares, &[-1, shape.innermost() as i64, 1])?;
+        let means = self.pool(rows, Pooling::AverageWithPadding, &[window], &sliding, false)?;
+        let means = self.reshape(means, &shape)?;
+        let (base, exponent) = (self.scale_shift(means, alpha, bias)?, self.scalar(-beta));
+        let factors = self.power(base, exponent)?;
+        self.times(input, factors)
     }
 
     /// Batch normalization along `axis` at inference: a scale and a shift, which passes fold into weights.

@@ -1,11 +1,11 @@
-//! Pooling over one or two spatial axes.
+//! Pooling over any number of spatial axes.
 
 use flatling_schema::Padding;
 use flatling_schema::options::Pool2dOptions;
 
 use super::sliding::{Axis, builtin_padding, image_padding};
 use crate::Result;
-use crate::graph::{Graph, Operator, Sliding, Steps, ValueId};
+use crate::graph::{Border, Graph, Operator, Sliding, Steps, ValueId};
 
 /// What to take from each window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +28,9 @@ impl Graph {
         sliding: &Sliding,
         ceil: bool,
     ) -> Result<ValueId> {
+        if window.len() > 2 {
+            return self.pool_by_axes(input, kind, window, sliding, ceil);
+        }
         let stated = self.window_axes(input, window, sliding)?;
         let axes = if ceil { stated.map(with_last_window) } else { stated };
         self.require(axes.iter().all(|axis| axis.windows() > 0), "the window is larger than the input")?;
@@ -55,6 +58,28 @@ impl Graph {
             let factors = graph.constant(&dims, factors.collect())?;
             graph.times(pooled, factors)
         })
+    }
+
+    /// The format pools over two axes at most, but pooling over one after the other comes to the same.
+    fn pool_by_axes(
+        &mut self,
+        mut input: ValueId,
+        kind: Pooling,
+        window: &[usize],
+        sliding: &Sliding,
+        ceil: bool,
+    ) -> Result<ValueId> {
+        self.require(self[input].shape.len() == window.len() + 2, "the window does not fit the input")?;
+        for (index, &taps) in window.iter().enumerate() {
+            let (shape, axis, own) = (self[input].shape, index + 1, sliding.along(index..index + 1));
+            let is_padded = matches!(&own.border, Border::Explicit(amounts) if *amounts != [[0, 0]]);
+            if taps != 1 || own.strides != [1] || is_padded {
+                let rows = self.reshape(input, &[shape.outer(axis), shape[axis], shape.stride(axis)])?;
+                let pooled = self.pool(rows, kind, &[taps], &own, ceil)?;
+                input = self.reshape(pooled, &shape.with(axis, self[pooled].shape[1])?)?;
+            }
+        }
+        Ok(input)
     }
 
     fn add_pool(

@@ -1,5 +1,7 @@
 //! The geometry that convolutions and pooling share. The format only has two-dimensional forms of them.
 
+use std::ops::Range;
+
 use flatling_schema::Padding;
 
 use crate::Result;
@@ -16,7 +18,7 @@ pub enum Border {
     Explicit(Vec<[usize; 2]>),
 }
 
-/// How a window moves, with an entry for each of one or two spatial axes.
+/// How a window moves, with an entry for each spatial axis.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sliding {
     /// The distance between windows.
@@ -25,6 +27,20 @@ pub struct Sliding {
     pub dilations: Vec<usize>,
     /// The padding.
     pub border: Border,
+}
+
+impl Sliding {
+    /// The movement along some of the axes.
+    pub(super) fn along(&self, axes: Range<usize>) -> Self {
+        let part = |sizes: &[usize]| sizes.get(axes.clone()).unwrap_or_default().to_vec();
+        let border = match &self.border {
+            Border::Explicit(amounts) => {
+                Border::Explicit(amounts.get(axes.clone()).unwrap_or_default().to_vec())
+            }
+            other => other.clone(),
+        };
+        Self { strides: part(&self.strides), dilations: part(&self.dilations), border }
+    }
 }
 
 /// A window along one axis.
@@ -87,8 +103,14 @@ impl Graph {
 
     /// The height and width of a window of `taps` over `input`.
     pub(super) fn window_axes(&self, input: ValueId, taps: &[usize], sliding: &Sliding) -> Result<[Axis; 2]> {
+        let rank = self.spatial_rank(input)?;
+        self.axes_over(&self[input].shape[1..=rank], taps, sliding)
+    }
+
+    /// The same over one or two axes of the given `lens`.
+    pub(super) fn axes_over(&self, lens: &[usize], taps: &[usize], sliding: &Sliding) -> Result<[Axis; 2]> {
         const LARGEST: usize = u16::MAX as usize;
-        let (rank, Sliding { strides, dilations, border }) = (self.spatial_rank(input)?, sliding);
+        let (rank, Sliding { strides, dilations, border }) = (lens.len(), sliding);
         let fits =
             |sizes: &[usize]| sizes.len() == rank && sizes.iter().all(|size| (1..=LARGEST).contains(size));
         let fits = [taps, strides, dilations].into_iter().all(fits);
@@ -98,7 +120,7 @@ impl Graph {
         )?;
         let mut axes = [Axis::SINGLE; 2];
         for (index, axis) in axes[2 - rank..].iter_mut().enumerate() {
-            let len = self[input].shape[index + 1];
+            let len = lens[index];
             *axis =
                 Axis { len, taps: taps[index], stride: strides[index], dilation: dilations[index], ..*axis };
             match border {

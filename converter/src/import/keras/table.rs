@@ -76,7 +76,6 @@ pub fn lists(names: &str, name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;
-    use std::{env, fs};
 
     use super::*;
 
@@ -108,14 +107,7 @@ mod tests {
     fn the_manual_lists_the_tables() {
         const MARK: &str =
             "<!-- The rest is generated: FLATLING_BLESS=1 cargo test -p flatling-converter -->\n\n";
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/keras.md");
-        let page = fs::read_to_string(path).unwrap();
-        let (prose, listed) = page.split_once(MARK).unwrap();
-        if env::var_os("FLATLING_BLESS").is_some() {
-            fs::write(path, format!("{prose}{MARK}{}", reference())).unwrap();
-        } else {
-            assert!(listed == reference(), "docs/keras.md is out of date: set FLATLING_BLESS to rewrite it");
-        }
+        crate::import::manual::check_page("keras.md", MARK, &reference());
     }
 
     #[test]

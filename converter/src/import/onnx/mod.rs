@@ -15,6 +15,7 @@ use std::path::Path;
 use bytes::Bytes;
 use prost::Message;
 
+use super::{invalid, refusal, require};
 use crate::graph::Model;
 use crate::passes::layout::ports_channels_last;
 use crate::{Error, Options, Result};
@@ -37,18 +38,4 @@ pub(super) fn import(path: &Path, bytes: Bytes, options: &Options) -> Result<Mod
         ports_channels_last(&mut graph, true)?;
     }
     Ok(graph.into())
-}
-
-/// Something valid that cannot be converted, with the way out. The walk adds the node's name.
-fn refusal(reason: impl Into<String>) -> Error {
-    Error::unsupported("", reason)
-}
-
-/// Fails unless a rule of the format `holds`. The walk adds the node's name.
-fn require(holds: bool, otherwise: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(invalid(otherwise)) }
-}
-
-fn invalid(reason: impl Into<String>) -> Error {
-    Error::Source(reason.into())
 }

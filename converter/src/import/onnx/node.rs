@@ -1,26 +1,22 @@
 //! A source node as its translation sees it: checked access to its inputs and attributes.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::ops::Deref;
 
 use super::proto::{self, kind};
 use super::walk::Binding;
 use super::{invalid, refusal, require};
-use crate::graph::{Graph, Shape, TensorType, Value, ValueId};
-use crate::{Error, Result};
+use crate::Result;
+use crate::graph::{Graph, ValueId};
+use crate::import::operands::{Operands, choose, utf8};
+pub(super) use crate::import::operands::{axes, missing, size, sizes};
 
 pub(super) type Attributes<'m> = BTreeMap<&'m str, &'m proto::Attribute>;
 
-#[derive(Clone)]
-pub(super) struct Operand<'m> {
-    pub binding: Binding<'m>,
-    pub tensor: Option<(ValueId, Value)>,
-}
-
 pub(super) struct Node<'m> {
     pub operator: &'m str,
-    /// Each with whether the translation has looked at it.
-    operands: Vec<(Operand<'m>, Cell<bool>)>,
+    operands: Operands,
+    bindings: Vec<Binding<'m>>,
     attributes: Attributes<'m>,
     /// The version of the standard operators.
     pub opset: i64,
@@ -28,39 +24,37 @@ pub(super) struct Node<'m> {
     wanted: Vec<bool>,
 }
 
+impl Deref for Node<'_> {
+    type Target = Operands;
+
+    fn deref(&self) -> &Operands {
+        &self.operands
+    }
+}
+
 impl<'m> Node<'m> {
     pub fn new(
         operator: &'m str,
-        operands: Vec<Operand<'m>>,
+        (operands, bindings): (Operands, Vec<Binding<'m>>),
         attributes: Attributes<'m>,
         opset: i64,
         wanted: Vec<bool>,
     ) -> Self {
-        let operands = operands.into_iter().map(|operand| (operand, Cell::new(false))).collect();
-        Self { operator, operands, attributes, opset, wanted }
+        Self { operator, operands, bindings, attributes, opset, wanted }
     }
 
     /// This node with other inputs.
     pub fn with_inputs(&self, graph: &Graph, inputs: &[Option<ValueId>]) -> Self {
-        let operand = |input: &Option<ValueId>| Operand {
-            binding: input.map_or(Binding::Absent, Binding::Tensor),
-            tensor: input.map(|id| (id, graph[id].clone())),
-        };
-        Self::new(
-            self.operator,
-            inputs.iter().map(operand).collect(),
-            self.attributes.clone(),
-            self.opset,
-            self.wanted.clone(),
-        )
+        let bindings = inputs.iter().map(|input| input.map_or(Binding::Absent, Binding::Tensor)).collect();
+        let inputs = (Operands::new(graph, inputs.iter().copied()), bindings);
+        Self::new(self.operator, inputs, self.attributes.clone(), self.opset, self.wanted.clone())
     }
 
     /// Refuses an input that the translation did not look at, or a needed output beyond its `results`.
     pub fn check_nothing_is_ignored(&self, results: usize) -> Result<()> {
-        let is_ignored = |(operand, is_read): &(Operand, Cell<bool>)| {
-            !is_read.get() && !matches!(operand.binding, Binding::Absent)
-        };
-        if let Some(index) = self.operands.iter().position(is_ignored) {
+        let is_ignored =
+            |&index: &usize| !self.is_read(index) && !matches!(self.bindings[index], Binding::Absent);
+        if let Some(index) = (0..self.bindings.len()).find(is_ignored) {
             return Err(refusal(format!("its input {index} is not supported: export without it")));
         }
         match (results..self.wanted.len()).find(|&index| self.wanted[index]) {
@@ -71,10 +65,6 @@ impl<'m> Node<'m> {
         }
     }
 
-    pub fn input_count(&self) -> usize {
-        self.operands.len()
-    }
-
     pub fn output_count(&self) -> usize {
         self.wanted.len()
     }
@@ -83,85 +73,10 @@ impl<'m> Node<'m> {
         self.wanted.get(output) == Some(&true)
     }
 
-    /// The inputs that are tensors. They do not count as looked at.
-    pub fn tensors(&self) -> impl Iterator<Item = &Value> {
-        self.operands.iter().filter_map(|(operand, _)| Some(&operand.tensor.as_ref()?.1))
-    }
-
-    fn operand(&self, index: usize) -> Option<&Operand<'m>> {
-        let (operand, is_read) = self.operands.get(index)?;
-        is_read.set(true);
-        Some(operand)
-    }
-
     pub fn binding(&self, index: usize) -> Binding<'m> {
-        self.operand(index).map_or(Binding::Absent, |operand| operand.binding.clone())
-    }
-
-    pub fn optional(&self, index: usize) -> Option<ValueId> {
-        Some(self.operand(index)?.tensor.as_ref()?.0)
-    }
-
-    fn tensor(&self, index: usize) -> Result<&(ValueId, Value)> {
-        let tensor = self.operand(index).and_then(|operand| operand.tensor.as_ref());
-        tensor.ok_or_else(|| invalid(format!("its input {index} is missing, or is not a tensor")))
-    }
-
-    pub fn input(&self, index: usize) -> Result<ValueId> {
-        Ok(self.tensor(index)?.0)
-    }
-
-    /// All the inputs, of which there is at least one.
-    pub fn inputs(&self) -> Result<Vec<ValueId>> {
-        (0..self.operands.len().max(1)).map(|index| self.input(index)).collect()
-    }
-
-    pub fn value(&self, index: usize) -> Result<&Value> {
-        Ok(&self.tensor(index)?.1)
-    }
-
-    pub fn shape(&self, index: usize) -> Result<Shape> {
-        Ok(self.value(index)?.shape)
-    }
-
-    fn constant(&self, index: usize) -> Result<&Value> {
-        Some(self.value(index)?).filter(|value| value.data.is_some()).ok_or_else(|| {
-            refusal(format!(
-                "its input {index} depends on the data, but must be known when converting: export it as a constant"
-            ))
-        })
-    }
-
-    /// The elements of an input that must be a constant of integers or booleans.
-    pub fn integers(&self, index: usize) -> Result<Vec<i64>> {
-        let value = self.constant(index)?;
-        let bytes = || value.data.iter().flatten().copied();
-        let integers = match value.dtype {
-            TensorType::Bool | TensorType::Uint8 => Some(bytes().map(i64::from).collect()),
-            TensorType::Int8 => Some(bytes().map(|byte| (byte as i8).into()).collect()),
-            TensorType::Int16 => {
-                value.elements::<i16>().map(|all| all.iter().map(|&one| one.into()).collect())
-            }
-            _ => value.integers(),
-        };
-        integers.ok_or_else(|| invalid(format!("its input {index} does not hold integers")))
-    }
-
-    /// The elements of an input that must be a constant.
-    pub fn reals(&self, index: usize) -> Result<Vec<f32>> {
-        match self.constant(index)?.elements() {
-            Some(reals) => Ok(reals.to_vec()),
-            None => Ok(self.integers(index)?.into_iter().map(|integer| integer as f32).collect()),
-        }
-    }
-
-    /// The one element of an input that must be a constant.
-    pub fn integer_at(&self, index: usize) -> Result<i64> {
-        only(self.integers(index)?, index)
-    }
-
-    pub fn real_at(&self, index: usize) -> Result<f32> {
-        only(self.reals(index)?, index)
+        // Asking for the tensor marks the input as looked at.
+        self.optional(index);
+        self.bindings.get(index).cloned().unwrap_or(Binding::Absent)
     }
 
     /// A list that older opsets have as the attribute `name`, and newer ones as the input at `index`.
@@ -242,11 +157,7 @@ impl<'m> Node<'m> {
 
     /// What the attribute `name` picks from `choices`. The first is the default.
     pub fn choice<T: Copy>(&self, name: &str, choices: &[(&'static str, T)]) -> Result<T> {
-        let text = self.text(name, choices[0].0)?;
-        choices.iter().find(|(known, _)| *known == text).map(|&(_, choice)| choice).ok_or_else(|| {
-            let known: Vec<_> = choices.iter().map(|(known, _)| *known).collect();
-            refusal(format!("the {name} '{text}' is not supported: use one of {}", known.join(", ")))
-        })
+        choose(name, self.text(name, choices[0].0)?, choices)
     }
 
     pub fn stored(&self, name: &str) -> Result<Option<&'m proto::Tensor>> {
@@ -256,41 +167,4 @@ impl<'m> Node<'m> {
     pub fn subgraph(&self, name: &str) -> Result<&'m proto::Graph> {
         self.required(name, kind::GRAPH)?.graph.as_deref().ok_or_else(|| missing(name))
     }
-}
-
-pub(super) fn missing(name: &str) -> Error {
-    invalid(format!("it has no {name}"))
-}
-
-fn only<T: Copy>(elements: Vec<T>, index: usize) -> Result<T> {
-    match elements[..] {
-        [element] => Ok(element),
-        _ => Err(invalid(format!("its input {index} should have one element"))),
-    }
-}
-
-fn utf8(text: &[u8]) -> Result<&str> {
-    str::from_utf8(text).map_err(|_| invalid("an attribute is not text"))
-}
-
-/// A size or a count, small enough that a product of two cannot overflow.
-pub(super) fn size(value: i64) -> Result<usize> {
-    require((0..1 << 30).contains(&value), &format!("the size {value} is out of range"))?;
-    Ok(value as usize)
-}
-
-pub(super) fn sizes(values: &[i64]) -> Result<Vec<usize>> {
-    values.iter().copied().map(size).collect()
-}
-
-/// `list` as distinct axes of a tensor with `rank` of them.
-pub(super) fn axes(list: &[i64], rank: usize) -> Result<Vec<usize>> {
-    let shape = Shape::new(std::iter::repeat_n(1, rank))?;
-    let mut axes = Vec::new();
-    for &axis in list {
-        let axis = shape.axis(axis)?;
-        require(!axes.contains(&axis), "an axis is named twice")?;
-        axes.push(axis);
-    }
-    Ok(axes)
 }

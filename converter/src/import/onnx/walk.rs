@@ -6,10 +6,11 @@ use std::ptr;
 
 use flatling_runtime::Cause;
 
-use super::node::{Attributes, Node, Operand};
+use super::node::{Attributes, Node};
 use super::operators::{self, STANDARD};
 use super::{invalid, order, proto, refusal, require, tensor};
 use crate::graph::{Graph, ValueId};
+use crate::import::operands::Operands;
 use crate::{Error, Refusals, Result};
 
 /// Older operators broadcast by other rules.
@@ -210,9 +211,9 @@ impl<'m> Walker<'m> {
         }
         self.graph.scope = name.into();
         let first_new = self.graph.value_ids().len();
-        let operands =
-            bindings.iter().cloned().map(|binding| self.operand(binding)).collect::<Result<_>>()?;
-        let node = Node::new(&source.operator, operands, attributes, opset, wanted);
+        let tensors = bindings.iter().map(|binding| self.operand(binding)).collect::<Result<Vec<_>>>()?;
+        let inputs = (Operands::new(&self.graph, tensors), bindings.clone());
+        let node = Node::new(&source.operator, inputs, attributes, opset, wanted);
         let results = operator.apply(self, &node)?;
         self.spend(0, &results)?;
         node.check_nothing_is_ignored(results.len())?;
@@ -235,12 +236,8 @@ impl<'m> Walker<'m> {
         }
     }
 
-    fn operand(&mut self, binding: Binding<'m>) -> Result<Operand<'m>> {
-        let tensor = match binding {
-            Binding::Tensor(_) | Binding::Stored(_) => Some(self.tensor(&binding)?),
-            _ => None,
-        };
-        Ok(Operand { binding, tensor: tensor.map(|id| (id, self.graph[id].clone())) })
+    fn operand(&mut self, binding: &Binding<'m>) -> Result<Option<ValueId>> {
+        matches!(binding, Binding::Tensor(_) | Binding::Stored(_)).then(|| self.tensor(binding)).transpose()
     }
 
     fn call(

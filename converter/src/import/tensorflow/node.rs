@@ -5,10 +5,11 @@ use std::ops::Deref;
 
 use super::proto::{self, Attributes, Setting};
 use super::tensor;
+use crate::Result;
 use crate::graph::{Graph, TensorType, Value, ValueId};
-use crate::import::operands::{Operands, utf8};
-use crate::import::{invalid, refusal};
-use crate::{Error, Result};
+use crate::import::invalid;
+pub(super) use crate::import::operands::missing;
+use crate::import::operands::{Operands, choose, utf8};
 
 /// A TensorFlow node that is being lowered. It dereferences to its inputs.
 ///
@@ -105,11 +106,7 @@ impl<'m> Node<'m> {
 
     /// What the string attribute `name` picks from `choices`. The first is the default.
     pub fn choice<T: Copy>(&self, name: &str, choices: &[(&'static str, T)]) -> Result<T> {
-        let text = self.text(name, choices[0].0)?;
-        choices.iter().find(|(known, _)| *known == text).map(|&(_, choice)| choice).ok_or_else(|| {
-            let known: Vec<_> = choices.iter().map(|(known, _)| *known).collect();
-            refusal(format!("the {name} '{text}' is not supported: use one of {}", known.join(", ")))
-        })
+        choose(name, self.text(name, choices[0].0)?, choices)
     }
 
     /// The `DataType` of a type attribute.
@@ -154,8 +151,4 @@ impl<'m> Node<'m> {
     pub(super) fn callee(&self, name: &str) -> Result<&proto::Callee> {
         setting!(self, name, Callee).ok_or_else(|| missing(name))
     }
-}
-
-pub(super) fn missing(name: &str) -> Error {
-    invalid(format!("it has no {name}"))
 }

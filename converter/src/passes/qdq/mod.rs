@@ -83,22 +83,12 @@ fn dequantized(graph: &Graph, value: ValueId) -> Option<(ValueId, Affine)> {
     Some((source, signed_affine(&graph[source]).filter(|_| graph[source].data.is_none())?))
 }
 
-fn quantize(graph: &mut Graph, input: ValueId, dtype: TensorType, affine: Affine) -> Result<ValueId> {
-    if graph[input].dtype == dtype && graph[input].affine() == Some(affine) {
-        return Ok(input);
-    }
-    let results = graph.add_node_with(Operator::Quantize, vec![Some(input)], |_, result| {
-        (result.dtype, result.scales) = (dtype, affine.into());
-    })?;
-    Ok(results[0])
-}
-
 /// Bytes of either sign as int8 with `affine`.
 fn as_int8(graph: &mut Graph, mut bytes: ValueId, affine: Affine) -> Result<ValueId> {
     if let Some(own) = signed_affine(&graph[bytes]) {
-        bytes = quantize(graph, bytes, TensorType::Int8, own)?;
+        bytes = graph.quantize(bytes, TensorType::Int8, own)?;
     }
-    quantize(graph, bytes, TensorType::Int8, affine)
+    graph.quantize(bytes, TensorType::Int8, affine)
 }
 
 /// A QUANTIZE and a DEQUANTIZE with uint8 between them get int8 instead.
@@ -107,7 +97,7 @@ fn signed(graph: &mut Graph, node: &Node) -> Result<Option<ValueId>> {
     let quantizer =
         or_decline!(graph.producer(bytes).filter(|node| node.builtin() == Some(&Operator::Quantize)));
     let bytes =
-        quantize(graph, quantizer.input(0), TensorType::Int8, or_decline!(signed_affine(&graph[bytes])))?;
+        graph.quantize(quantizer.input(0), TensorType::Int8, or_decline!(signed_affine(&graph[bytes])))?;
     graph.add(Operator::Dequantize, &[bytes]).map(Some)
 }
 
@@ -121,7 +111,7 @@ fn shortened(graph: &mut Graph, node: &Node) -> Result<Option<ValueId>> {
         return Ok(Some(source));
     }
     let rescaled = as_int8(graph, source, signed)?;
-    quantize(graph, rescaled, dtype, affine).map(Some)
+    graph.quantize(rescaled, dtype, affine).map(Some)
 }
 
 /// `node` as an int8 operator, if its inputs are integers and the scale of its results is known.
@@ -158,7 +148,7 @@ fn in_integers(
             *input = as_int8(graph, source, shared.unwrap_or(affine))?;
         } else if !matches!(&role, Role::Weighted(layout) if layout.replaces(position)) {
             let affine = or_decline!(shared.or_else(|| grid::of_constant(graph[*input].elements()?)));
-            *input = quantize(graph, *input, TensorType::Int8, affine)?;
+            *input = graph.quantize(*input, TensorType::Int8, affine)?;
         }
     }
     if let Role::Weighted(layout) = &role {

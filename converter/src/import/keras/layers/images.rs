@@ -12,8 +12,7 @@ pub fn move_channels_last(call: &mut Call, input: ValueId) -> Result<(ValueId, b
     if !call.choice("data_format", &formats)? || rank < 3 {
         return Ok((input, false));
     }
-    let order: Vec<_> = [0].into_iter().chain(2..rank).chain([1]).collect();
-    Ok((call.graph.transpose(input, &order)?, true))
+    Ok((call.graph.channels_last(input)?, true))
 }
 
 /// Does `work` with the channels last, whatever the layer's `data_format`.
@@ -24,12 +23,7 @@ pub fn channels_last(
 ) -> Result<ValueId> {
     let (input, was_moved) = move_channels_last(call, input)?;
     let output = work(call, input)?;
-    match call.shape(output).len() {
-        rank @ 3.. if was_moved => {
-            call.graph.transpose(output, &[0, rank - 1].into_iter().chain(1..rank - 1).collect::<Vec<_>>())
-        }
-        _ => Ok(output),
-    }
+    if was_moved && call.shape(output).len() >= 3 { call.graph.channels_first(output) } else { Ok(output) }
 }
 
 /// The dimensions between the batch and the channels. They must be as many as the layer's name says.

@@ -1,10 +1,10 @@
 //! Layers that combine several tensors.
 
-use super::normalization::NORM_EPSILON;
 use crate::Result;
 use crate::graph::ValueId;
+use crate::graph::{Binary, NORM_EPSILON};
 use crate::import::keras::call::Call;
-use crate::import::keras::operations::{self, Binary};
+use crate::import::keras::operations;
 
 /// Combines the inputs in turn. Unlike NumPy, Keras lines up their first axes, which are batches.
 pub fn fold(call: &mut Call, combine: Binary) -> Result<ValueId> {

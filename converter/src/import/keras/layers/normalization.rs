@@ -1,12 +1,9 @@
 //! Normalization by learned or measured statistics.
 
 use crate::Result;
-use crate::graph::{BatchNorm, Operator, ValueId};
+use crate::graph::{BatchNorm, NORM_EPSILON, Operator, ValueId};
 use crate::import::keras::call::Call;
 use crate::import::keras::operations;
-
-/// The least sum of squares that a vector is divided by the root of, as L2_NORMALIZATION has it.
-pub const NORM_EPSILON: f32 = 1e-12;
 
 /// The default of `keras.config.epsilon`.
 const KERAS_EPSILON: f32 = 1e-7;
@@ -88,7 +85,7 @@ fn normalize_layer(call: &mut Call, input: ValueId, [gamma, beta]: [Option<Value
         return scale_and_shift(call, normalized, &axes, [gamma, beta]);
     }
     // Despite its name, this divides by the standard deviation.
-    let variance = operations::variance_along(call, input, &axes, true)?;
+    let variance = call.graph.variance(input, &axes, true)?;
     let variance = call.graph.scale_shift(variance, 1.0, epsilon)?;
     let factor = call.graph.add(Operator::Rsqrt, &[variance])?;
     let normalized = call.graph.times(input, factor)?;

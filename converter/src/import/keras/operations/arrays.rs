@@ -1,21 +1,20 @@
 //! Operations that change shapes, or build tensors from others.
 
 use flatling_schema::MirrorMode;
-use flatling_schema::options::{DepthToSpaceOptions, OneHotOptions, SpaceToDepthOptions};
+use flatling_schema::options::{DepthToSpaceOptions, SpaceToDepthOptions};
 
 use super::math::with_stated_type;
 use crate::Result;
 use crate::graph::{Operator, TensorType, ValueId};
 use crate::import::keras::call::Call;
 use crate::import::keras::layers::images::channels_last;
-use crate::import::keras::layers::reshaping::reshape_to;
 use crate::import::keras::table;
 
 /// The operand and its axis. With none named, the operations in `first_by_default` take the first, and the
 /// rest flatten the operand as NumPy does.
 pub fn along_axis(call: &mut Call, mut input: ValueId, first_by_default: &str) -> Result<(ValueId, usize)> {
     if call.json("axis").is_none() && !table::lists(first_by_default, &call.layer.class) {
-        input = reshape_to(call, input, &[-1])?;
+        input = call.graph.flatten(input)?;
     }
     Ok((input, call.axis(input, 0)?))
 }
@@ -34,7 +33,7 @@ fn dims_with_batch(call: &Call, input: ValueId, key: &'static str) -> Result<Opt
 
 pub fn reshape(call: &mut Call) -> Result<ValueId> {
     let input = call.input()?;
-    reshape_to(call, input, &dims_with_batch(call, input, "newshape shape")?.unwrap_or(vec![-1]))
+    call.graph.reshape_open(input, &dims_with_batch(call, input, "newshape shape")?.unwrap_or(vec![-1]))
 }
 
 pub fn broadcast(call: &mut Call) -> Result<ValueId> {
@@ -53,9 +52,7 @@ pub fn expand_dims(call: &mut Call) -> Result<ValueId> {
 
 pub fn squeeze(call: &mut Call) -> Result<ValueId> {
     let input = call.input()?;
-    let (shape, axes) = (call.shape(input), call.axes(input, "axis")?);
-    let is_kept = |axis: &usize| axes.as_ref().map_or(shape[*axis] != 1, |axes| !axes.contains(axis));
-    call.graph.reshape(input, &Vec::from_iter((0..shape.len()).filter(is_kept).map(|axis| shape[axis])))
+    call.graph.squeeze(input, call.axes(input, "axis")?.as_deref())
 }
 
 pub fn transpose(call: &mut Call) -> Result<ValueId> {
@@ -148,22 +145,20 @@ pub fn stack(call: &mut Call) -> Result<ValueId> {
 
 /// A constant like the operand, with `element` everywhere.
 pub fn filled(call: &mut Call, element: i32) -> Result<ValueId> {
-    let (input, element) = (call.input()?, call.graph.scalar(element));
-    let element = call.graph.cast(element, call.dtype("dtype")?.unwrap_or(call.graph[input].dtype))?;
-    call.graph.broadcast_to(element, &call.shape(input))
+    let input = call.input()?;
+    call.graph.filled(element, call.dtype("dtype")?.unwrap_or(call.graph[input].dtype), &call.shape(input))
 }
 
 /// Floats with a new `axis` of `classes`: the first of `values` at each index in `input`, and else the second.
 pub fn encode_one_hot(
     call: &mut Call,
     input: ValueId,
-    classes: i32,
+    classes: usize,
     axis: usize,
     values: [f32; 2],
 ) -> Result<ValueId> {
-    let (indices, classes) = (call.index(input)?, call.graph.scalar(classes));
-    let [on, off] = values.map(|value| call.graph.scalar(value));
-    call.graph.add(Operator::OneHot(OneHotOptions { axis: axis as i32 }), &[indices, classes, on, off])
+    let (indices, values) = (call.index(input)?, values.map(|value| call.graph.scalar(value)));
+    call.graph.one_hot(indices, classes, axis, values)
 }
 
 pub fn one_hot(call: &mut Call) -> Result<ValueId> {

@@ -6,14 +6,13 @@ use serde::de::IgnoredAny;
 use super::arrays::along_axis;
 use super::reductions::axes_or_all;
 use crate::Result;
-use crate::graph::{Steps, ValueId};
+use crate::graph::{Steps, Subscript, ValueId};
 use crate::import::keras::call::Call;
-use crate::import::keras::layers::reshaping::reshape_to;
 
 /// An item between Python's square brackets. `None`, which adds an axis, is the absence of one.
 #[derive(Deserialize)]
 #[serde(untagged, deny_unknown_fields)]
-enum Subscript {
+enum Item {
     Index(i64),
     Ellipsis {
         #[serde(rename = "class_name")]
@@ -34,50 +33,18 @@ enum Ellipsis {
     Class,
 }
 
-/// The positions that Python's slice selects among `len`.
-fn python_slice(len: usize, start: Option<i64>, stop: Option<i64>, step: i64) -> Steps {
-    let len = len as i64;
-    let (least, most) = if step < 0 { (-1, len - 1) } else { (0, len) };
-    let (first, last) = if step < 0 { (most, least) } else { (least, most) };
-    let clamp = |index: i64| if index < 0 { index + len } else { index }.clamp(least, most);
-    let (start, stop) = (start.map_or(first, clamp), stop.map_or(last, clamp));
-    let count =
-        (((stop - start) * step.signum()).max(0) as usize).div_ceil(step.unsigned_abs().max(1) as usize);
-    Steps { start: start.max(0) as usize, len: count, step: step as isize }
-}
-
 pub fn subscript(call: &mut Call) -> Result<ValueId> {
     let input = call.input()?;
-    let items: Vec<Option<Subscript>> = call.list((1, "key slice_spec"))?.unwrap_or(vec![None]);
-    let shape = call.shape(input);
-    let taken = items.iter().flatten().filter(|item| !matches!(item, Subscript::Ellipsis { .. })).count();
-    let mut spare = shape.len().checked_sub(taken).ok_or_else(|| call.damaged("has too many subscripts"))?;
-    let mut steps: Vec<Steps> = shape.iter().map(|&dim| (0..dim).into()).collect();
-    let (mut axis, mut dims) = (0, Vec::new());
-    for item in items {
-        match item {
-            None => dims.push(1),
-            Some(Subscript::Ellipsis { .. }) => {
-                dims.extend(&shape[axis..axis + spare]);
-                axis += std::mem::take(&mut spare);
-            }
-            Some(Subscript::Index(index)) => {
-                let index = call
-                    .axis_among(shape[axis], index)
-                    .map_err(|_| call.damaged("has an index out of range"))?;
-                steps[axis] = (index..index + 1).into();
-                axis += 1;
-            }
-            Some(Subscript::Slice { start, stop, step }) => {
-                steps[axis] = python_slice(shape[axis], start, stop, step.unwrap_or(1).into());
-                dims.push(steps[axis].len);
-                axis += 1;
-            }
+    let items: Vec<Option<Item>> = call.list((1, "key slice_spec"))?.unwrap_or(vec![None]);
+    let subscript = |item| match item {
+        None => Subscript::NewAxis,
+        Some(Item::Ellipsis { .. }) => Subscript::Ellipsis,
+        Some(Item::Index(index)) => Subscript::Index(index),
+        Some(Item::Slice { start, stop, step }) => {
+            Subscript::Slice { start, stop, step: step.unwrap_or(1).into() }
         }
-    }
-    dims.extend(&shape[axis..]);
-    let part = call.graph.strided_slice(input, &steps)?;
-    call.graph.reshape(part, &dims)
+    };
+    call.graph.subscript(input, &items.into_iter().map(subscript).collect::<Vec<_>>())
 }
 
 pub fn slice(call: &mut Call) -> Result<ValueId> {
@@ -101,9 +68,7 @@ pub fn take(call: &mut Call) -> Result<ValueId> {
     let mut indices = call.index(indices)?;
     // Keras 3 counts negative indices from the end, which GATHER does not.
     if !call.is_keras_2() && call.graph[indices].data.is_none() {
-        let mut operands = [indices, call.graph.scalar(call.shape(input)[axis] as i32)];
-        call.promote(&mut operands)?;
-        indices = call.graph.add(crate::graph::Operator::FloorMod, &operands)?;
+        indices = call.graph.wrap_indices(indices, call.shape(input)[axis])?;
     }
     call.graph.gather(input, indices, axis)
 }
@@ -133,20 +98,16 @@ pub fn split(call: &mut Call) -> Result<Vec<ValueId>> {
                 .chain(cuts.into_iter().map(|cut| Some(cut.into())))
                 .chain([None])
                 .collect();
-            cuts.windows(2).map(|pair| python_slice(len, pair[0], pair[1], 1).len).collect()
+            cuts.windows(2).map(|pair| Steps::python(len, pair[0], pair[1], 1).len).collect()
         }
     };
     call.graph.split(input, axis, &sizes)
 }
 
 pub fn unstack(call: &mut Call) -> Result<Vec<ValueId>> {
-    const MOST_PARTS: usize = u16::MAX as usize;
     call.ignore("num");
     let input = call.input()?;
     let axis = call.axis(input, 0)?;
-    if call.shape(input)[axis] > MOST_PARTS {
-        return Err(call.refuse(format_args!("making more than {MOST_PARTS} parts")));
-    }
     call.graph.unstack(input, axis)
 }
 
@@ -159,16 +120,13 @@ pub fn roll(call: &mut Call) -> Result<ValueId> {
     let (input, shifts) = (call.input()?, call.list::<i64>("shift")?.unwrap_or_default());
     let (mut rolled, axes) = match call.axes(input, "axis")? {
         Some(axes) => (input, axes),
-        None => (reshape_to(call, input, &[-1])?, vec![0]),
+        None => (call.graph.flatten(input)?, vec![0]),
     };
     if shifts.len() != 1 && shifts.len() != axes.len() {
         return Err(call.refuse("several shifts along one axis"));
     }
     for (axis, shift) in axes.into_iter().zip(shifts.iter().cycle()) {
-        let len = call.shape(rolled)[axis];
-        let cut = len - shift.rem_euclid(len.max(1) as i64) as usize;
-        let parts = [call.graph.slice(rolled, axis, cut..len)?, call.graph.slice(rolled, axis, 0..cut)?];
-        rolled = call.graph.concat(&parts, axis)?;
+        rolled = call.graph.roll(rolled, axis, *shift)?;
     }
     call.graph.reshape(rolled, &call.shape(input))
 }

@@ -1,11 +1,9 @@
 //! Arithmetic and logic on broadcast operands.
 
 use crate::Result;
-use crate::graph::{Function, Graph, Operator, TensorType, ValueId};
+use crate::graph::{Binary, Operator, TensorType, ValueId};
 use crate::import::keras::call::Call;
 use crate::import::keras::layers::images::channels_last;
-
-pub type Binary = fn(&mut Graph, ValueId, ValueId) -> Result<ValueId>;
 
 /// The two operands, of one type.
 fn pair(call: &mut Call) -> Result<[ValueId; 2]> {
@@ -54,13 +52,9 @@ pub fn divide(call: &mut Call) -> Result<ValueId> {
     call.graph.divide(left, right)
 }
 
-/// No infinity is ever computed, since calibration could not give it a range.
 pub fn divide_or_zero(call: &mut Call) -> Result<ValueId> {
-    let ([left, right], zero) = (pair_of(call, TensorType::Float32)?, call.graph.scalar(0f32));
-    let (is_zero, one) = (call.graph.add(Operator::Equal, &[right, zero])?, call.graph.scalar(1f32));
-    let dividend = call.graph.add(Operator::SelectV2, &[is_zero, zero, left])?;
-    let divisor = call.graph.add(Operator::SelectV2, &[is_zero, one, right])?;
-    call.graph.divide(dividend, divisor)
+    let [left, right] = pair_of(call, TensorType::Float32)?;
+    call.graph.divide_or_zero(left, right)
 }
 
 pub fn sum_of_all(call: &mut Call) -> Result<ValueId> {
@@ -91,20 +85,9 @@ pub fn clip(call: &mut Call) -> Result<ValueId> {
     Ok(input)
 }
 
-pub fn reciprocal(call: &mut Call, input: ValueId) -> Result<ValueId> {
-    let one = call.graph.scalar(1f32);
-    call.graph.divide(one, input)
-}
-
-pub fn exp_minus_one(call: &mut Call, input: ValueId) -> Result<ValueId> {
-    let power = call.graph.activate(input, Function::Exp)?;
-    call.graph.scale_shift(power, 1.0, -1.0)
-}
-
-/// `ln(input + shift) * scale`.
-pub fn logarithm(call: &mut Call, input: ValueId, shift: f32, scale: f32) -> Result<ValueId> {
-    let shifted = call.graph.scale_shift(input, 1.0, shift)?;
-    let logarithm = call.graph.add(Operator::Log, &[shifted])?;
+/// `ln(input) * scale`.
+pub fn logarithm(call: &mut Call, input: ValueId, scale: f32) -> Result<ValueId> {
+    let logarithm = call.graph.add(Operator::Log, &[input])?;
     call.graph.scale_shift(logarithm, scale, 0.0)
 }
 
@@ -130,7 +113,7 @@ pub fn select(call: &mut Call) -> Result<ValueId> {
     };
     let mut choices = [left, right];
     call.promote(&mut choices)?;
-    call.graph.add(Operator::SelectV2, &[condition, choices[0], choices[1]])
+    call.graph.select(condition, choices[0], choices[1])
 }
 
 /// `value` as the type that the option `dtype` names, if it names one.

@@ -7,16 +7,15 @@ mod products;
 mod reductions;
 
 pub use arrays::{concatenate, encode_one_hot, repeat_along};
-pub use math::Binary;
 use math::{binary, logical, pairwise, unary};
 pub use products::contract;
+pub use reductions::axes_or_all;
 use reductions::reduce;
-pub use reductions::{axes_or_all, variance_along};
 
 use super::layers::{elementwise, images, normalization, pooling};
 use super::table::Table;
 use super::table::Translation::{Map, One, Several};
-use crate::graph::{Graph, Operator, Pooling, Reduction};
+use crate::graph::{Elementary, Graph, Operator, Pooling, Reduction};
 
 pub const TABLE: Table = &[
     (
@@ -46,12 +45,12 @@ pub const TABLE: Table = &[
             ("Square tf.math.square", One(|call| call.input().and_then(|x| call.graph.times(x, x)))),
             ("Sqrt tf.math.sqrt", Map(|call, x| call.graph.add(Operator::Sqrt, &[x]))),
             ("Rsqrt tf.math.rsqrt", Map(|call, x| call.graph.add(Operator::Rsqrt, &[x]))),
-            ("Reciprocal tf.math.reciprocal", Map(math::reciprocal)),
-            ("Expm1 tf.math.expm1", Map(math::exp_minus_one)),
-            ("Log tf.math.log", Map(|call, x| math::logarithm(call, x, 0.0, 1.0))),
-            ("Log1p tf.math.log1p", Map(|call, x| math::logarithm(call, x, 1.0, 1.0))),
-            ("Log2", Map(|call, x| math::logarithm(call, x, 0.0, std::f32::consts::LOG2_E))),
-            ("Log10", Map(|call, x| math::logarithm(call, x, 0.0, std::f32::consts::LOG10_E))),
+            ("Reciprocal tf.math.reciprocal", Map(|call, x| call.graph.reciprocal(x))),
+            ("Expm1 tf.math.expm1", Map(|call, x| call.graph.elementary(x, Elementary::Expm1))),
+            ("Log tf.math.log", Map(|call, x| math::logarithm(call, x, 1.0))),
+            ("Log1p tf.math.log1p", Map(|call, x| call.graph.elementary(x, Elementary::Log1p))),
+            ("Log2", Map(|call, x| math::logarithm(call, x, std::f32::consts::LOG2_E))),
+            ("Log10", Map(|call, x| math::logarithm(call, x, std::f32::consts::LOG10_E))),
             ("Sin tf.math.sin", Map(|call, x| call.graph.add(Operator::Sin, &[x]))),
             ("Cos tf.math.cos", Map(|call, x| call.graph.add(Operator::Cos, &[x]))),
             ("Floor tf.math.floor", Map(|call, x| call.graph.add(Operator::Floor, &[x]))),
@@ -89,8 +88,8 @@ pub const TABLE: Table = &[
             ("Prod tf.math.reduce_prod", One(|call| reduce(call, Reduction::Product))),
             ("Max Amax tf.math.reduce_max", One(|call| reduce(call, Reduction::Max))),
             ("Min Amin tf.math.reduce_min", One(|call| reduce(call, Reduction::Min))),
-            ("Any tf.math.reduce_any", One(|call| reductions::quantify(call, Operator::ReduceAny))),
-            ("All tf.math.reduce_all", One(|call| reductions::quantify(call, Operator::ReduceAll))),
+            ("Any tf.math.reduce_any", One(|call| reductions::quantify(call, Reduction::Any))),
+            ("All tf.math.reduce_all", One(|call| reductions::quantify(call, Reduction::All))),
             ("Var tf.math.reduce_variance", Map(reductions::variance)),
             ("Std tf.math.reduce_std", Map(reductions::deviation)),
             ("Moments tf.nn.moments", Several(reductions::moments)),

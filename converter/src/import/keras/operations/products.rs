@@ -34,16 +34,11 @@ pub fn contract(
 }
 
 pub fn matmul(call: &mut Call, left: ValueId) -> Result<ValueId> {
-    let mut operands = [left, call.float_operand(RIGHT)?];
-    for (operand, keys) in
-        operands.iter_mut().zip([["transpose_a", "adjoint_a"], ["transpose_b", "adjoint_b"]])
-    {
-        if call.flag(keys[0], false)? || call.flag(keys[1], false)? {
-            let rows = call.axis_among(call.shape(*operand).len(), -2)?;
-            *operand = call.graph.swap_axes(*operand, rows, rows + 1)?;
-        }
-    }
-    call.graph.matmul(operands[0], operands[1])
+    let operands = [left, call.float_operand(RIGHT)?];
+    let either =
+        |keys: [_; 2]| Ok::<_, crate::Error>(call.flag(keys[0], false)? || call.flag(keys[1], false)?);
+    let is_transposed = [either(["transpose_a", "adjoint_a"])?, either(["transpose_b", "adjoint_b"])?];
+    call.graph.matmul_transposed(operands, is_transposed)
 }
 
 pub fn dot(call: &mut Call, left: ValueId) -> Result<ValueId> {

@@ -1,11 +1,11 @@
 //! Operations that combine the elements along some axes.
 
-use flatling_schema::options::{ArgMaxOptions, ArgMinOptions, CumsumOptions, ReduceOptions};
+use flatling_schema::options::CumsumOptions;
 
 use super::arrays::along_axis;
 use super::math::{truths, with_stated_type};
 use crate::Result;
-use crate::graph::{Function, Operator, Reduction, TensorType, ValueId};
+use crate::graph::{Operator, Reduction, TensorType, ValueId};
 use crate::import::keras::call::Call;
 
 pub fn axes_or_all(call: &Call, input: ValueId) -> Result<Vec<usize>> {
@@ -31,20 +31,13 @@ pub fn reduce_value(call: &mut Call, input: ValueId, kind: Reduction) -> Result<
 }
 
 /// Whether any or all are true.
-pub fn quantify(call: &mut Call, operator: fn(ReduceOptions) -> Operator) -> Result<ValueId> {
+pub fn quantify(call: &mut Call, kind: Reduction) -> Result<ValueId> {
     let input = truths(call)?;
-    let axes = call.graph.indices(&axes_or_all(call, input)?)?;
-    call.graph.add(operator(ReduceOptions { keep_dims: keeps_dims(call)? }), &[input, axes])
-}
-
-pub fn variance_along(call: &mut Call, input: ValueId, axes: &[usize], keeps_dims: bool) -> Result<ValueId> {
-    let mean = call.graph.mean(input, axes, true)?;
-    let squares = call.graph.add(Operator::SquaredDifference, &[input, mean])?;
-    call.graph.mean(squares, axes, keeps_dims)
+    reduce_value(call, input, kind)
 }
 
 pub fn variance(call: &mut Call, input: ValueId) -> Result<ValueId> {
-    variance_along(call, input, &axes_or_all(call, input)?, keeps_dims(call)?)
+    call.graph.variance(input, &axes_or_all(call, input)?, keeps_dims(call)?)
 }
 
 pub fn deviation(call: &mut Call, input: ValueId) -> Result<ValueId> {
@@ -76,13 +69,7 @@ pub fn norm(call: &mut Call, input: ValueId) -> Result<ValueId> {
 }
 
 pub fn log_sum_exp(call: &mut Call, input: ValueId) -> Result<ValueId> {
-    let greatest = call.graph.reduce(Reduction::Max, input, &axes_or_all(call, input)?, true)?;
-    let lowered = call.graph.minus(input, greatest)?;
-    let powers = call.graph.activate(lowered, Function::Exp)?;
-    let sum = reduce_value(call, powers, Reduction::Sum)?;
-    let logarithm = call.graph.add(Operator::Log, &[sum])?;
-    let greatest = call.graph.reshape(greatest, &call.shape(sum))?;
-    call.graph.plus(logarithm, greatest)
+    call.graph.log_sum_exp(input, &axes_or_all(call, input)?, keeps_dims(call)?)
 }
 
 /// The position of the greatest or the least element.
@@ -91,13 +78,7 @@ pub fn position(call: &mut Call, is_greatest: bool) -> Result<ValueId> {
     let (input, axis) = along_axis(call, original, "tf.math.argmax tf.math.argmin")?;
     let usual = if call.is_keras_2() { TensorType::Int64 } else { TensorType::Int32 };
     let index_type = call.dtype("output_type")?.unwrap_or(usual);
-    let operator = if is_greatest {
-        Operator::ArgMax(ArgMaxOptions { index_type })
-    } else {
-        Operator::ArgMin(ArgMinOptions { index_type })
-    };
-    let operand = call.graph.scalar(axis as i32);
-    let positions = call.graph.add(operator, &[input, operand])?;
+    let positions = call.graph.extreme_index(input, axis, is_greatest, index_type)?;
     match keeps_dims(call)? {
         false => Ok(positions),
         true if input == original => call.graph.expand_dims(positions, axis),
@@ -108,8 +89,8 @@ pub fn position(call: &mut Call, is_greatest: bool) -> Result<ValueId> {
 pub fn top(call: &mut Call) -> Result<Vec<ValueId>> {
     call.ignore("sorted is_stable");
     call.choice("index_type", &[("int32", ())])?;
-    let (input, count) = (call.input()?, call.graph.scalar(call.or("k", 1i32)?));
-    call.graph.add_node(Operator::TopkV2, vec![Some(input), Some(count)])
+    let input = call.input()?;
+    call.graph.top(input, call.or("k", 1)?)
 }
 
 pub fn running_sum(call: &mut Call) -> Result<ValueId> {
@@ -118,6 +99,5 @@ pub fn running_sum(call: &mut Call) -> Result<ValueId> {
     let (input, axis) = along_axis(call, input, "tf.math.cumsum")?;
     let options =
         CumsumOptions { exclusive: call.flag("exclusive", false)?, reverse: call.flag("reverse", false)? };
-    let axis = call.graph.scalar(axis as i32);
-    call.graph.add(Operator::Cumsum(options), &[input, axis])
+    call.graph.running_sum(input, axis, options)
 }

@@ -1,7 +1,6 @@
 //! Activation functions.
 
 use super::prelude::*;
-use super::reductions::extreme_index;
 use crate::graph::Function;
 
 pub(super) const OPERATORS: Family = &[
@@ -20,7 +19,7 @@ pub(super) const OPERATORS: Family = &[
     one("PRelu", "", |g, n| g.prelu(n.input(0)?, n.input(1)?)),
     one("Relu", "", |g, n| match n.value(0)?.dtype {
         TensorType::Float32 => apply(g, n, Function::Relu),
-        _ => number_like(g, 0.0, n.input(0)?).and_then(|zero| g.maximum(n.input(0)?, zero)),
+        _ => g.number_like(0.0, n.input(0)?).and_then(|zero| g.maximum(n.input(0)?, zero)),
     }),
     one("Selu", "alpha gamma", |g, n| {
         apply(
@@ -85,11 +84,11 @@ pub(super) fn along_axis(
 
 fn hardmax(g: &mut Graph, input: ValueId, axis: usize) -> Result<ValueId> {
     let shape = g[input].shape;
-    let index = extreme_index(g, input, axis, true)?;
+    let index = g.extreme_index(input, axis, true, TensorType::Int32)?;
     let index = g.expand_dims(index, axis)?;
     let mut dims = vec![1; shape.len()];
     dims[axis] = shape[axis];
-    let positions = iota(g, &dims)?;
+    let positions = g.iota(&dims)?;
     let is_first_greatest = g.add(Operator::Equal, &[index, positions])?;
     g.cast(is_first_greatest, TensorType::Float32)
 }

@@ -3,10 +3,8 @@
 use flatling_schema::MirrorMode;
 use flatling_schema::options::{DepthToSpaceOptions, SpaceToDepthOptions};
 
-use super::math::empty;
 use super::prelude::*;
 use super::resize::resize;
-use super::windows::with_channels_last;
 use crate::graph::Steps;
 
 pub(super) const OPERATORS: Family = &[
@@ -41,46 +39,24 @@ pub(super) const OPERATORS: Family = &[
 fn reshape(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let (old, wanted, keeps_zero) = (n.shape(0)?, n.integers(1)?, n.flag("allowzero", false)?);
     let size = |(axis, &dim): (usize, &i64)| match dim {
-        -1 => Ok(1),
-        0 if !keeps_zero => {
-            old.get(axis).copied().ok_or_else(|| invalid("it copies a dimension that is not there"))
-        }
-        _ => node::size(dim),
+        0 if !keeps_zero => old
+            .get(axis)
+            .map(|&dim| dim as i64)
+            .ok_or_else(|| invalid("it copies a dimension that is not there")),
+        _ => Ok(dim),
     };
-    let mut dims = wanted.iter().enumerate().map(size).collect::<Result<Vec<_>>>()?;
-    if let Some(open) = wanted.iter().position(|&dim| dim == -1) {
-        dims[open] = old.elements() / Shape::new(dims.iter().copied())?.elements().max(1);
-    }
-    let fits = Shape::new(dims.iter().copied())?.elements() == old.elements();
-    require(
-        fits,
-        &format!("it cannot reshape {old} to {wanted:?}; was it exported for another input shape?"),
-    )?;
-    with_dims(g, n.input(0)?, &dims)
-}
-
-fn with_dims(g: &mut Graph, input: ValueId, dims: &[usize]) -> Result<ValueId> {
-    if g[input].shape.elements() == 0 {
-        return Ok(empty(g, g[input].dtype, Shape::new(dims.iter().copied())?));
-    }
-    g.reshape(input, dims)
+    g.reshape_open(n.input(0)?, &wanted.iter().enumerate().map(size).collect::<Result<Vec<_>>>()?)
 }
 
 fn flatten(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let shape = n.shape(0)?;
     let axis = if n.integer("axis", 1)? == shape.len() as i64 { shape.len() } else { n.axis(1)? };
-    with_dims(g, n.input(0)?, &[shape[..axis].iter().product(), shape[axis..].iter().product()])
+    g.reshape(n.input(0)?, &[shape[..axis].iter().product(), shape[axis..].iter().product()])
 }
 
 fn squeeze(g: &mut Graph, n: &Node) -> Result<ValueId> {
-    let shape = n.shape(0)?;
-    let axes = match n.list("axes", 1)?.filter(|list| !list.is_empty()) {
-        Some(list) => node::axes(&list, shape.len())?,
-        None => (0..shape.len()).filter(|&axis| shape[axis] == 1).collect(),
-    };
-    require(axes.iter().all(|&axis| shape[axis] == 1), "it drops an axis whose size is not 1")?;
-    let dims: Vec<_> = (0..shape.len()).filter(|axis| !axes.contains(axis)).map(|axis| shape[axis]).collect();
-    with_dims(g, n.input(0)?, &dims)
+    let axes = node::axes(&n.list("axes", 1)?.unwrap_or_default(), n.shape(0)?.len())?;
+    g.squeeze(n.input(0)?, (!axes.is_empty()).then_some(&axes))
 }
 
 fn unsqueeze(g: &mut Graph, n: &Node) -> Result<ValueId> {
@@ -88,7 +64,7 @@ fn unsqueeze(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let mut axes = node::axes(&list, dims.len() + list.len())?;
     axes.sort_unstable();
     axes.into_iter().for_each(|axis| dims.insert(axis, 1));
-    with_dims(g, n.input(0)?, &dims)
+    g.reshape(n.input(0)?, &dims)
 }
 
 fn transpose(g: &mut Graph, n: &Node) -> Result<ValueId> {
@@ -101,11 +77,7 @@ fn transpose(g: &mut Graph, n: &Node) -> Result<ValueId> {
 
 fn expand(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let shape = n.shape(0)?.broadcast(&Shape::from_signed(n.integers(1)?)?)?;
-    if shape.elements() == 0 {
-        Ok(empty(g, n.value(0)?.dtype, shape))
-    } else {
-        g.broadcast_to(n.input(0)?, &shape)
-    }
+    g.broadcast_to(n.input(0)?, &shape)
 }
 
 pub(super) fn concat(g: &mut Graph, inputs: &[ValueId], axis: i64) -> Result<ValueId> {
@@ -126,20 +98,7 @@ fn split(g: &mut Graph, n: &Node) -> Result<Vec<ValueId>> {
             .map(|part| len.saturating_sub(part * len.div_ceil(count)).min(len.div_ceil(count)))
             .collect(),
     };
-    cut(g, n.input(0)?, axis, &sizes)
-}
-
-/// `input` in parts of the given `sizes`, some of which may be zero.
-pub(super) fn cut(g: &mut Graph, input: ValueId, axis: usize, sizes: &[usize]) -> Result<Vec<ValueId>> {
-    let (dtype, shape) = (g[input].dtype, g[input].shape);
-    require(sizes.iter().sum::<usize>() == shape[axis], "its parts do not add up to its input")?;
-    let filled: Vec<_> = sizes.iter().copied().filter(|&size| size * shape.elements() > 0).collect();
-    let mut parts = if filled.is_empty() { Vec::new() } else { g.split(input, axis, &filled)? }.into_iter();
-    let part = |&size: &usize| match (size > 0).then(|| parts.next()).flatten() {
-        Some(part) => Ok(part),
-        None => Ok(empty(g, dtype, shape.with(axis, size)?)),
-    };
-    sizes.iter().map(part).collect()
+    g.split(n.input(0)?, axis, &sizes)
 }
 
 fn slice(g: &mut Graph, n: &Node) -> Result<ValueId> {
@@ -154,22 +113,11 @@ fn slice(g: &mut Graph, n: &Node) -> Result<ValueId> {
 
     let mut steps: Vec<_> = shape.iter().map(|&len| Steps { start: 0, len, step: 1 }).collect();
     for (index, axis) in axes.into_iter().enumerate().filter(|&(_, axis)| shape[axis] > 0) {
-        let (dim, step) = (shape[axis] as i64, strides[index]);
-        let [start, end] = [starts[index], ends[index]].map(|at| if at < 0 { at + dim } else { at });
-        let (start, span) = if step > 0 {
-            (start.clamp(0, dim), end.clamp(0, dim) - start.clamp(0, dim))
-        } else {
-            (start.clamp(0, dim - 1), start.clamp(0, dim - 1) - end.clamp(-1, dim - 1))
-        };
-        let len = (span.max(0) as usize).div_ceil(step.unsigned_abs() as usize);
-        steps[axis] = Steps { start: start as usize, len, step: if len > 1 { step as isize } else { 1 } };
+        // Unlike Python's, a backward slice from before the axis starts at its first element.
+        let start = starts[index].max(-(shape[axis] as i64));
+        steps[axis] = Steps::python(shape[axis], Some(start), Some(ends[index]), strides[index]);
     }
-    let result = Shape::new(steps.iter().map(|steps| steps.len))?;
-    if result.elements() == 0 {
-        Ok(empty(g, n.value(0)?.dtype, result))
-    } else {
-        g.strided_slice(n.input(0)?, &steps)
-    }
+    g.strided_slice(n.input(0)?, &steps)
 }
 
 /// Where a position beyond the ends of an axis of some length takes its element from.
@@ -198,15 +146,10 @@ fn pad(g: &mut Graph, n: &Node) -> Result<ValueId> {
         ("wrap", Some(i64::rem_euclid)),
     ];
     let Some(source) = n.choice("mode", &modes)? else {
-        let (fill, dtype) =
-            (if filler.is_some() { n.real_at(2)? } else { n.real("value", 0.0)? }, g[result].dtype);
-        if fill == 0.0 || dtype == TensorType::Float32 {
-            return g.pad_with(result, &amounts, fill);
-        }
-        let amounts =
-            g.constant(&[rank, 2], amounts.as_flattened().iter().map(|&amount| amount as i32).collect())?;
-        let fill = g.reshape(n.input(2)?, &[])?;
-        return g.add(Operator::Padv2, &[result, amounts, fill]);
+        return match filler {
+            Some(filler) => g.pad_by(result, &amounts, filler),
+            None => g.pad_with(result, &amounts, n.real("value", 0.0)?),
+        };
     };
     let is_short = amounts.iter().zip(&*shape).all(|(amount, len)| amount.iter().all(|amount| amount < len));
     if is_short && n.text("mode", "")? == "reflect" {
@@ -262,7 +205,7 @@ fn interleaved(g: &mut Graph, n: &Node, input: ValueId, rows: usize) -> Result<V
 
 fn depth_to_space(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let (block, [_, depth, _, _]) = (n.count("blocksize")?, n.shape(0)?.dims()?);
-    with_channels_last(g, n.input(0)?, |g, input| {
+    g.with_channels_last(n.input(0)?, |g, input| {
         let input = interleaved(g, n, input, depth / (block * block))?;
         g.add(Operator::DepthToSpace(DepthToSpaceOptions { block: block as i32 }), &[input])
     })
@@ -270,7 +213,7 @@ fn depth_to_space(g: &mut Graph, n: &Node) -> Result<ValueId> {
 
 fn space_to_depth(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let block = n.count("blocksize")?;
-    with_channels_last(g, n.input(0)?, |g, input| {
+    g.with_channels_last(n.input(0)?, |g, input| {
         let result = g.add(Operator::SpaceToDepth(SpaceToDepthOptions { block: block as i32 }), &[input])?;
         interleaved(g, n, result, block * block)
     })

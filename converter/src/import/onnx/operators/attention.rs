@@ -1,6 +1,5 @@
 //! Attention and rotary positions, as matrix products and arithmetic.
 
-use super::constants::booleans;
 use super::prelude::*;
 use crate::graph::{Function, Reduction};
 
@@ -100,7 +99,7 @@ fn bias(g: &mut Graph, n: &Node, [len, total]: [usize; 2], past: usize) -> Resul
     let left = n.integer("left_window_size", -1)?;
     let right = if n.flag("is_causal", false)? { 0 } else { n.integer("right_window_size", -1)? };
     if left >= 0 || right >= 0 {
-        let allowed = booleans(g, &[len, total], |index| {
+        let allowed = g.booleans(&[len, total], |index| {
             let ahead = (index % total) as i64 - (index / total + past) as i64;
             (left < 0 || ahead >= -left) && (right < 0 || ahead <= right)
         })?;

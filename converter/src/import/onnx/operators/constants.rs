@@ -2,7 +2,6 @@
 
 use super::super::tensor::{Element, narrow};
 use super::super::walk::{Binding, Walker};
-use super::math::empty;
 use super::prelude::*;
 use super::{Results, walking};
 
@@ -10,19 +9,11 @@ pub(super) const OPERATORS: Family = &[
     walking("Constant", "value value_float value_floats value_int value_ints", constant),
     walking("ConstantOfShape", "value", constant_of_shape),
     one("EyeLike", "dtype k", eye),
-    one("NonZero", "", non_zero).limits("A constant input."),
+    one("NonZero", "", |g, n| g.nonzero(n.shape(0)?, &n.reals(0)?)).limits("A constant input."),
     one("Range", "stash_type", range).limits("Constant inputs."),
     one("Shape", "end start", shape).accepting_quantized(),
     one("Size", "", |g, n| Ok(g.scalar(n.shape(0)?.elements() as i32))).accepting_quantized(),
 ];
-
-/// A constant of `dims` that is true where `element` says so.
-pub(super) fn booleans(g: &mut Graph, dims: &[usize], element: impl Fn(usize) -> bool) -> Result<ValueId> {
-    let len = Shape::new(dims.iter().copied())?.elements();
-    let constant = g.constant(dims, tabulate(len, |at| u8::from(element(at)))?)?;
-    g[constant].dtype = TensorType::Bool;
-    Ok(constant)
-}
 
 fn constant<'m>(walker: &mut Walker<'m>, n: &Node<'m>) -> Results<'m> {
     let g = &mut walker.graph;
@@ -47,27 +38,16 @@ fn constant_of_shape<'m>(walker: &mut Walker<'m>, n: &Node<'m>) -> Results<'m> {
         Some(given) => g.reshape(given, &[])?,
         None => g.scalar(0f32),
     };
-    let filled = if shape.elements() == 0 {
-        empty(g, g[element].dtype, shape)
-    } else {
-        g.broadcast_to(element, &shape)?
-    };
+    let filled = g.broadcast_to(element, &shape)?;
     Ok(vec![Binding::Tensor(filled)])
 }
 
 fn eye(g: &mut Graph, n: &Node) -> Result<ValueId> {
-    let ([rows, columns], diagonal) = (n.shape(0)?.dims()?, n.integer("k", 0)?);
+    let (dims, diagonal) = (n.shape(0)?.dims()?, n.integer("k", 0)?);
     let dtype =
         if n.has("dtype") { Element::of(n.required_integer("dtype")?)?.dtype() } else { n.value(0)?.dtype };
-    let ones = booleans(g, &[rows, columns], |at| (at % columns) as i64 - (at / columns) as i64 == diagonal)?;
+    let ones = g.diagonals(dims, |offset| offset == diagonal)?;
     g.cast(ones, dtype)
-}
-
-fn non_zero(g: &mut Graph, n: &Node) -> Result<ValueId> {
-    let (shape, elements) = (n.shape(0)?, n.reals(0)?);
-    let found: Vec<_> = (0..elements.len()).filter(|&at| elements[at] != 0.0).collect();
-    let along = |axis: usize| found.iter().map(move |at| (at / shape.stride(axis) % shape[axis]) as i32);
-    g.constant(&[shape.len(), found.len()], (0..shape.len()).flat_map(along).collect())
 }
 
 fn range(g: &mut Graph, n: &Node) -> Result<ValueId> {

@@ -1,8 +1,7 @@
 //! Branches, loops and sequences, all of which are resolved when converting.
 
 use super::super::walk::{Binding, Walker};
-use super::arrays::{concat, cut};
-use super::constants::booleans;
+use super::arrays::concat;
 use super::prelude::*;
 use super::{Results, walking};
 
@@ -92,7 +91,7 @@ fn collect(walker: &mut Walker, collected: &mut Vec<Vec<ValueId>>, results: &[Bi
 fn repeat<'m>(walker: &mut Walker<'m>, n: &Node<'m>) -> Results<'m> {
     let body = n.subgraph("body")?;
     let most = if n.optional(0).is_some() { n.integer_at(0)? } else { i64::MAX };
-    let mut condition = n.optional(1).map_or_else(|| booleans(&mut walker.graph, &[], |_| true), Ok)?;
+    let mut condition = n.optional(1).map_or_else(|| walker.graph.booleans(&[], |_| true), Ok)?;
     let mut carried: Vec<_> = (2..n.input_count()).map(|index| n.binding(index)).collect();
     require(body.outputs.len() > carried.len(), "its body has too few outputs")?;
     let mut collected = Vec::new();
@@ -198,7 +197,7 @@ fn split_to_sequence<'m>(walker: &mut Walker<'m>, n: &Node<'m>) -> Results<'m> {
     };
     check_repeats(sizes.len())?;
     let items = if is_given || n.flag("keepdims", true)? {
-        cut(g, input, axis, &sizes)?
+        g.split(input, axis, &sizes)?
     } else {
         g.unstack(input, axis)?
     };

@@ -1,7 +1,5 @@
 //! Operators that pick or place elements by position.
 
-use super::constants::booleans;
-use super::math::empty;
 use super::prelude::*;
 
 const FIXED: &str = "Constant indices, and no `reduction`.";
@@ -20,33 +18,12 @@ pub(super) const OPERATORS: Family = &[
     one("Trilu", "upper", triangle),
 ];
 
-/// `indices` into an axis of `len`, with the negative ones counted from its end.
-fn wrapped(g: &mut Graph, indices: ValueId, len: usize) -> Result<ValueId> {
-    let reach = -(len as i64)..len as i64;
-    let is_in_range = g[indices].integers().is_none_or(|all| all.iter().all(|index| reach.contains(index)));
-    require(is_in_range && len > 0, "an index is out of range")?;
-    let len = g.scalar(len as i32);
-    g.add(Operator::FloorMod, &[indices, len])
-}
-
 fn gather(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let (data, mut indices, axis, shape) = (n.input(0)?, n.input(1)?, n.axis(0)?, n.shape(0)?);
-    let result = Shape::new([&shape[..axis], &n.shape(1)?, &shape[axis + 1..]].concat())?;
-    if result.elements() == 0 {
-        return Ok(empty(g, g[data].dtype, result));
-    }
-    if let Some(list @ &[first, ..]) = g[indices].integers().as_deref()
-        && first >= 0
-        && !n.shape(1)?.is_empty()
-        && list.iter().copied().eq(first..first + list.len() as i64)
-    {
-        let part = g.slice(data, axis, first as usize..first as usize + list.len())?;
-        return g.reshape(part, &result);
-    }
     // Small runtimes have no integer remainder, and frameworks allow an embedding no negative index.
     let is_embedding = axis == 0 && g[data].data.is_some();
-    if g[indices].data.is_none() && !is_embedding {
-        indices = wrapped(g, indices, shape[axis])?;
+    if g[indices].data.is_none() && !is_embedding && n.shape(1)?.elements() > 0 {
+        indices = g.wrap_indices(indices, shape[axis])?;
     }
     g.gather(data, indices, axis)
 }
@@ -54,17 +31,13 @@ fn gather(g: &mut Graph, n: &Node) -> Result<ValueId> {
 fn compress(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let kept = n.integers(1)?.into_iter().zip(0..).filter(|&(keeps, _)| keeps != 0).map(|(_, at)| at);
     let kept = g.vector(kept.collect::<Vec<i32>>())?;
-    let (data, axis) = if n.has("axis") { (n.input(0)?, n.axis(0)?) } else { (flat(g, n.input(0)?)?, 0) };
+    let (data, axis) = if n.has("axis") { (n.input(0)?, n.axis(0)?) } else { (g.flatten(n.input(0)?)?, 0) };
     g.gather(data, kept, axis)
-}
-
-fn flat(g: &mut Graph, value: ValueId) -> Result<ValueId> {
-    g.reshape(value, &[g[value].shape.elements()])
 }
 
 /// `start + index * stride`, where `indices` run over an axis of `len`.
 fn advance(g: &mut Graph, start: ValueId, indices: ValueId, len: usize, stride: usize) -> Result<ValueId> {
-    let (indices, stride) = (wrapped(g, indices, len)?, g.scalar(stride as i32));
+    let (indices, stride) = (g.wrap_indices(indices, len)?, g.scalar(stride as i32));
     let offsets = g.times(indices, stride)?;
     g.plus(offsets, start)
 }
@@ -80,9 +53,9 @@ fn gather_elements(g: &mut Graph, n: &Node, data: ValueId) -> Result<ValueId> {
             .map(|other| at / picked.stride(other) % picked[other] * shape.stride(other))
             .sum::<usize>()
     };
-    let starts = g.constant(&picked, tabulate(picked.elements(), |at| start(at) as i32)?)?;
+    let starts = g.table(&picked, |at| start(at) as i32)?;
     let (positions, data) =
-        (advance(g, starts, n.input(1)?, shape[axis], shape.stride(axis))?, flat(g, data)?);
+        (advance(g, starts, n.input(1)?, shape[axis], shape.stride(axis))?, g.flatten(data)?);
     g.gather(data, positions, 0)
 }
 
@@ -114,18 +87,10 @@ fn scatter(
     if n.integers(1)?.is_empty() {
         return n.input(2).and(n.input(0));
     }
-    let (shape, all) = (n.shape(0)?, iota(g, &n.shape(0)?)?);
-    let targets = gather(g, n, all)?;
-    require(g[targets].shape == n.shape(2)?, "its updates do not fit its indices")?;
-    let mut sources = tabulate(shape.elements(), |at| at as i32)?;
-    for (target, source) in
-        n.with_inputs(g, &[Some(targets)]).integers(0)?.into_iter().zip(sources.len() as i32..)
-    {
-        sources[target as usize] = source;
-    }
-    let (both, sources) = ([flat(g, n.input(0)?)?, flat(g, n.input(2)?)?], g.constant(&shape, sources)?);
-    let both = g.concat(&both, 0)?;
-    g.gather(both, sources, 0)
+    g.replace(n.input(0)?, n.input(2)?, |g, all| {
+        let targets = gather(g, n, all)?;
+        require(g[targets].shape == n.shape(2)?, "its updates do not fit its indices").map(|()| targets)
+    })
 }
 
 fn one_hot(g: &mut Graph, n: &Node) -> Result<ValueId> {
@@ -136,13 +101,13 @@ fn one_hot(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let mut dims = vec![1; rank];
     dims[axis] = depth;
     let mut matches = |first: i32| {
-        let positions = g.constant(&dims, tabulate(depth, |at| first + at as i32)?)?;
+        let positions = g.table(&dims, |at| first + at as i32)?;
         g.add(Operator::Equal, &[indices, positions])
     };
     let either = [matches(0)?, matches(-(depth as i32))?];
     let is_hot = g.add(Operator::LogicalOr, &either)?;
     let (off, on) = (g.pick(n.input(2)?, 0, 0)?, g.pick(n.input(2)?, 0, 1)?);
-    g.add(Operator::SelectV2, &[is_hot, on, off])
+    g.select(is_hot, on, off)
 }
 
 fn reverse_sequence(g: &mut Graph, n: &Node) -> Result<ValueId> {
@@ -166,13 +131,7 @@ fn reverse_sequence(g: &mut Graph, n: &Node) -> Result<ValueId> {
 }
 
 fn triangle(g: &mut Graph, n: &Node) -> Result<ValueId> {
-    let [.., rows, columns] = *n.shape(0)? else { return Err(invalid("its input is not a matrix")) };
     let diagonal = if n.optional(1).is_some() { n.integer_at(1)? } else { 0 };
     let is_upper = n.flag("upper", true)?;
-    let kept = booleans(g, &[rows, columns], |at| {
-        let offset = (at % columns) as i64 - (at / columns) as i64;
-        if is_upper { offset >= diagonal } else { offset <= diagonal }
-    })?;
-    let zero = number_like(g, 0.0, n.input(0)?)?;
-    g.add(Operator::SelectV2, &[kept, n.input(0)?, zero])
+    g.band(n.input(0)?, |offset| if is_upper { offset >= diagonal } else { offset <= diagonal })
 }

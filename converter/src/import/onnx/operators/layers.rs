@@ -1,8 +1,7 @@
 //! Matrix products and normalizations.
 
-use super::constants::booleans;
 use super::prelude::*;
-use super::windows::{norm, with_channels_last};
+use super::windows::norm;
 use crate::graph::{BatchNorm, Reduction};
 
 pub(super) const OPERATORS: Family = &[
@@ -23,16 +22,9 @@ pub(super) const OPERATORS: Family = &[
 const TRAINING: &str = "it is in training mode: call eval() on the model before exporting it";
 
 pub(super) fn gemm(g: &mut Graph, n: &Node) -> Result<ValueId> {
-    let (mut left, right, rank) = (n.input(0)?, n.input(1)?, n.shape(0)?.len());
     require(n.shape(1)?.len() == 2, "its second input is not a matrix")?;
-    if n.flag("transA", false)? && rank > 1 {
-        left = g.swap_axes(left, rank - 2, rank - 1)?;
-    }
-    let product = match n.flag("transB", false)? {
-        true if g[right].data.is_some() => g.dense(left, right, None)?,
-        true => g.swap_axes(right, 0, 1).and_then(|right| g.matmul(left, right))?,
-        false => g.matmul(left, right)?,
-    };
+    let is_transposed = [n.flag("transA", false)? && n.shape(0)?.len() > 1, n.flag("transB", false)?];
+    let product = g.matmul_transposed([n.input(0)?, n.input(1)?], is_transposed)?;
     let (product, beta) = (g.scale_shift(product, n.real("alpha", 1.0)?, 0.0)?, n.real("beta", 1.0)?);
     let Some(bias) = n.optional(2).filter(|_| beta != 0.0) else { return Ok(product) };
     let bias = g.scale_shift(bias, beta, 0.0)?;
@@ -47,7 +39,7 @@ fn dropout(g: &mut Graph, n: &Node) -> Result<Vec<ValueId>> {
     if !n.wants(1) {
         return Ok(vec![n.input(0)?]);
     }
-    let kept = booleans(g, &[], |_| true)?;
+    let kept = g.booleans(&[], |_| true)?;
     Ok(vec![n.input(0)?, g.broadcast_to(kept, &n.shape(0)?)?])
 }
 
@@ -85,14 +77,13 @@ fn instance_norm(g: &mut Graph, n: &Node) -> Result<ValueId> {
     require(!axes.is_empty(), "its input has no spatial axis")?;
     let (input, shape) = (n.input(0)?, n.shape(0)?);
     // PyTorch writes group normalization as that of a reshape with a channel for each group.
-    let reshape = g.producer(input).filter(|node| matches!(node.builtin(), Some(Operator::Reshape(_))));
     let has_groups = |&source: &ValueId| match *g[source].shape {
         [batch, channels, _, ..] => {
             batch == shape[0] && channels > shape[1] && channels.is_multiple_of(shape[1])
         }
         _ => false,
     };
-    let normalized = match reshape.map(|node| node.input(0)).filter(has_groups) {
+    let normalized = match g.reshaped(input).filter(has_groups) {
         Some(source) => in_groups(g, n, source, shape[1]).and_then(|result| g.reshape(result, &shape))?,
         None => g.normalize(input, &axes, n.real("epsilon", 1e-5)?)?,
     };
@@ -100,7 +91,7 @@ fn instance_norm(g: &mut Graph, n: &Node) -> Result<ValueId> {
 }
 
 fn in_groups(g: &mut Graph, n: &Node, input: ValueId, groups: usize) -> Result<ValueId> {
-    with_channels_last(g, input, |g, input| {
+    g.with_channels_last(input, |g, input| {
         g.group_normalize(input, g[input].shape.len() - 1, groups, n.real("epsilon", 1e-5)?)
     })
 }
@@ -134,9 +125,7 @@ fn layer_norm(g: &mut Graph, n: &Node) -> Result<Vec<ValueId>> {
 
 /// The mean and the variance.
 fn moments(g: &mut Graph, input: ValueId, axes: &[usize]) -> Result<(ValueId, ValueId)> {
-    let mean = g.mean(input, axes, true)?;
-    let squares = g.add(Operator::SquaredDifference, &[input, mean])?;
-    Ok((mean, g.mean(squares, axes, true)?))
+    Ok((g.mean(input, axes, true)?, g.variance(input, axes, true)?))
 }
 
 /// A vector of zeros stays one.

@@ -20,15 +20,15 @@ use super::node::{Attributes, Node};
 use super::walk::{Binding, Walker};
 use super::{proto, refusal};
 use crate::Result;
-use crate::graph::{Graph, Shape, ValueId};
+use crate::graph::{Graph, ValueId};
 
 /// What the files of this folder use throughout.
 mod prelude {
     pub(super) use super::super::node::{self, Node};
     pub(super) use super::super::{invalid, refusal, require};
-    pub(super) use super::{CUT_IT_OFF, Family, iota, many, number_like, one, tabulate};
+    pub(super) use super::{CUT_IT_OFF, Family, many, one};
     pub(super) use crate::Result;
-    pub(super) use crate::graph::{Graph, Operator, Shape, TensorType, ValueId};
+    pub(super) use crate::graph::{Graph, Operator, Shape, TensorType, ValueId, tabulate};
 }
 
 /// The names of the domain of standard operators.
@@ -167,25 +167,4 @@ pub(super) fn find(node: &proto::Node, attributes: &Attributes) -> Result<&'stat
         Some(name) => Err(refusal(format!("the attribute '{name}' is not supported: export without it"))),
         None => Ok(entry),
     }
-}
-
-/// `number` as a scalar of the type of `like`.
-fn number_like(graph: &mut Graph, number: f32, like: ValueId) -> Result<ValueId> {
-    let (dtype, number) = (graph[like].dtype, graph.scalar(number));
-    graph.cast(number, dtype)
-}
-
-/// `element` for each of `len` positions, unless that would be absurdly many.
-fn tabulate<T>(len: usize, element: impl FnMut(usize) -> T) -> Result<Vec<T>> {
-    const MOST_ENTRIES: usize = 1 << 24;
-    if len > MOST_ENTRIES {
-        return Err(refusal(format!("it needs a table of {len} entries: make its tensors smaller")));
-    }
-    Ok((0..len).map(element).collect())
-}
-
-/// A constant of `dims` that counts up from zero.
-fn iota(graph: &mut Graph, dims: &[usize]) -> Result<ValueId> {
-    let len = Shape::new(dims.iter().copied())?.elements();
-    graph.constant(dims, tabulate(len, |index| index as i32)?)
 }

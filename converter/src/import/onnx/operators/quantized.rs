@@ -7,7 +7,7 @@ use super::super::tensor::Element;
 use super::super::walk::Binding;
 use super::prelude::*;
 use super::{activations, arrays, layers, windows};
-use crate::graph::{Function, Reduction, Scales};
+use crate::graph::{Function, Reduction};
 
 const QUANTIZE: &str = "axis block_size output_dtype precision saturate";
 const DEQUANTIZE: &str = "axis block_size output_dtype";
@@ -122,7 +122,7 @@ fn quantize(g: &mut Graph, n: &Node, reals: ValueId, first: usize, default: Elem
     };
     let (reals, shape) = (g.cast(reals, TensorType::Float32)?, g[reals].shape);
     if let Some(affine) = parameters.affine()?.filter(|_| bits == 8 && g[reals].data.is_none()) {
-        return with_scales(g, reals, element.dtype(), affine.into());
+        return g.quantize(reals, element.dtype(), affine);
     }
     let scales = parameters.spread(g, 0, shape)?;
     let steps = g.divide(reals, scales)?;
@@ -143,13 +143,6 @@ fn byte_of(dtype: TensorType) -> Result<Element> {
         }
         _ => Err(refusal("its type is neither int8 nor uint8: quantize to one of those")),
     }
-}
-
-fn with_scales(g: &mut Graph, reals: ValueId, dtype: TensorType, scales: Scales) -> Result<ValueId> {
-    let results = g.add_node_with(Operator::Quantize, vec![Some(reals)], |_, result| {
-        (result.dtype, result.scales) = (dtype, scales.clone());
-    })?;
-    Ok(results[0])
 }
 
 fn dequantize_linear(g: &mut Graph, n: &Node) -> Result<ValueId> {
@@ -196,7 +189,7 @@ pub(super) fn on_reals(
     let real = n.with_inputs(g, &inputs);
     let results = translate(g, &real)?;
     real.check_nothing_is_ignored(results.len())?;
-    results.into_iter().map(|result| with_scales(g, result, dtype, affine.into())).collect()
+    results.into_iter().map(|result| g.quantize(result, dtype, affine)).collect()
 }
 
 /// Quantizes a result to the type of the input at `like`, by the scale and zero point at `first`.
@@ -207,11 +200,11 @@ fn requantize(g: &mut Graph, n: &Node, result: ValueId, first: usize, like: usiz
 fn unary(g: &mut Graph, n: &Node, translate: fn(&mut Graph, &Node) -> Result<ValueId>) -> Result<ValueId> {
     let (mut input, is_channels_last) = (dequantize(g, n, 0, 1)?, n.flag("channels_last", false)?);
     if is_channels_last {
-        input = windows::channels_first(g, input)?;
+        input = g.channels_first(input)?;
     }
     let mut result = translate(g, &n.with_inputs(g, &[Some(input)]))?;
     if is_channels_last {
-        result = windows::channels_last(g, result)?;
+        result = g.channels_last(result)?;
     }
     requantize(g, n, result, 3, 0)
 }

@@ -34,30 +34,6 @@ pub(super) const OPERATORS: Family = &[
     .moving(),
 ];
 
-/// `input` with its second axis moved to the end.
-pub(super) fn channels_last(g: &mut Graph, input: ValueId) -> Result<ValueId> {
-    let rank = g[input].shape.len();
-    require(rank >= 2, "an input has no axis of channels")?;
-    g.transpose(input, &[0].into_iter().chain(2..rank).chain([1]).collect::<Vec<_>>())
-}
-
-pub(super) fn channels_first(g: &mut Graph, input: ValueId) -> Result<ValueId> {
-    let rank = g[input].shape.len();
-    require(rank >= 2, "an input has no axis of channels")?;
-    g.transpose(input, &[0, rank - 1].into_iter().chain(1..rank - 1).collect::<Vec<_>>())
-}
-
-/// Applies `operation`, which wants the channels last, to an `input` that has them first.
-pub(super) fn with_channels_last(
-    g: &mut Graph,
-    input: ValueId,
-    operation: impl FnOnce(&mut Graph, ValueId) -> Result<ValueId>,
-) -> Result<ValueId> {
-    let input = channels_last(g, input)?;
-    let result = operation(g, input)?;
-    channels_first(g, result)
-}
-
 /// The sizes of the first input's spatial axes.
 fn spatial(n: &Node) -> Result<Vec<usize>> {
     match &*n.shape(0)? {
@@ -132,8 +108,8 @@ pub(super) fn convolution(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let shape = n.shape(1)?;
     let sliding = sliding(n, shape.get(2..).unwrap_or_default())?;
     require(n.shape(0)?[1] == shape[1] * groups(n)?, "its weights do not fit its input's channels")?;
-    let weights = channels_last(g, n.input(1)?)?;
-    with_channels_last(g, n.input(0)?, |g, input| g.convolution(input, weights, n.optional(2), &sliding))
+    let weights = g.channels_last(n.input(1)?)?;
+    g.with_channels_last(n.input(0)?, |g, input| g.convolution(input, weights, n.optional(2), &sliding))
 }
 
 fn transposed_convolution(g: &mut Graph, n: &Node) -> Result<ValueId> {
@@ -148,7 +124,7 @@ fn transposed_convolution(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let skipped = wanted.as_ref().map_or(Some(0), |wanted| wanted.len().checked_sub(sizes.len()));
     let skipped = skipped.ok_or_else(|| invalid("its output_shape is too short"))?;
 
-    let (mut crops, mut additions) = (Vec::new(), Vec::new());
+    let (mut crops, mut lens) = (Vec::new(), Vec::new());
     for axis in 0..sizes.len() {
         let full = sizes[axis].saturating_sub(1) * strides[axis] + (window[axis] - 1) * dilations[axis] + 1;
         let same = matches!(auto_pad, AutoPad::Upper | AutoPad::Lower).then(|| sizes[axis] * strides[axis]);
@@ -159,8 +135,8 @@ fn transposed_convolution(g: &mut Graph, n: &Node) -> Result<ValueId> {
             }
             None => (pads[axis][0], (full + extra[axis]).saturating_sub(pads[axis][0] + pads[axis][1])),
         };
-        crops.push([before, full.saturating_sub(before + len)]);
-        additions.push((before + len).saturating_sub(full));
+        crops.push([before, 0]);
+        lens.push(len);
     }
 
     // From [in, out / groups, window] to [out, window, in / groups].
@@ -169,8 +145,8 @@ fn transposed_convolution(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let weights = g.transpose(weights, &[0, 2, 3, 1])?;
     let weights = g.reshape(weights, &[&[groups * shape[1]], window, &[depth]].concat())?;
     let sliding = Sliding { strides, dilations, border: Border::Explicit(crops) };
-    with_channels_last(g, n.input(0)?, |g, input| {
-        g.transposed_convolution(input, weights, n.optional(2), &sliding, &additions)
+    g.with_channels_last(n.input(0)?, |g, input| {
+        g.convolution_gradient(input, weights, n.optional(2), &sliding, &lens)
     })
 }
 
@@ -181,33 +157,8 @@ fn window(n: &Node) -> Result<Vec<usize>> {
 fn pool(g: &mut Graph, n: &Node, input: ValueId, pooling: Pooling) -> Result<ValueId> {
     let (window, dtype) = (window(n)?, g[input].dtype);
     let (sliding, ceil) = (sliding(n, &window)?, n.flag("ceil_mode", false)?);
-    let mut result = g.cast(input, TensorType::Float32)?;
-    if window.len() <= 2 {
-        result = with_channels_last(g, result, |g, input| g.pool(input, pooling, &window, &sliding, ceil))?;
-        return g.cast(result, dtype);
-    }
-    // The format pools over two axes at most, but pooling over one after the other comes to the same.
-    for (index, &taps) in window.iter().enumerate() {
-        let (shape, axis) = (g[result].shape, index + 2);
-        let border = match &sliding.border {
-            Border::Explicit(pads) => Border::Explicit(vec![pads[index]]),
-            other => other.clone(),
-        };
-        let own = Sliding {
-            strides: vec![sliding.strides[index]],
-            dilations: vec![sliding.dilations[index]],
-            border,
-        };
-        if taps > 1
-            || own.strides != [1]
-            || matches!(&own.border, Border::Explicit(pads) if pads[0] != [0, 0])
-        {
-            let rows =
-                g.reshape(result, &[shape[..axis].iter().product(), shape[axis], shape.stride(axis)])?;
-            let pooled = g.pool(rows, pooling, &[taps], &own, ceil)?;
-            result = g.reshape(pooled, &shape.with(axis, g[pooled].shape[1])?)?;
-        }
-    }
+    let reals = g.cast(input, TensorType::Float32)?;
+    let result = g.with_channels_last(reals, |g, input| g.pool(input, pooling, &window, &sliding, ceil))?;
     g.cast(result, dtype)
 }
 
@@ -246,22 +197,7 @@ fn lp_pool(g: &mut Graph, n: &Node) -> Result<ValueId> {
     })
 }
 
-/// LiteRT's reference kernel for this leaves out one channel of each window, so it is done by pooling.
 fn local_response(g: &mut Graph, n: &Node) -> Result<ValueId> {
-    let size = n.count("size")?;
-    let sliding = Sliding {
-        strides: vec![1],
-        dilations: vec![1],
-        border: Border::Explicit(vec![[(size - 1) / 2, size / 2]]),
-    };
-    with_channels_last(g, n.input(0)?, |g, input| {
-        let (shape, squares) = (g[input].shape, g.times(input, input)?);
-        let rows = g.reshape(squares, &[shape[..shape.len() - 1].iter().product(), shape.innermost(), 1])?;
-        let means = g.pool(rows, Pooling::AverageWithPadding, &[size], &sliding, false)?;
-        let means = g.reshape(means, &shape)?;
-        let base = g.scale_shift(means, n.real("alpha", 1e-4)?, n.real("bias", 1.0)?)?;
-        let exponent = g.scalar(-n.real("beta", 0.75)?);
-        let factors = g.power(base, exponent)?;
-        g.times(input, factors)
-    })
+    let coefficients = [n.real("bias", 1.0)?, n.real("alpha", 1e-4)?, n.real("beta", 0.75)?];
+    g.with_channels_last(n.input(0)?, |g, input| g.local_response(input, n.count("size")?, coefficients))
 }
