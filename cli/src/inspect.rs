@@ -1,10 +1,13 @@
 //! `flatling inspect`.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use comfy_table::{CellAlignment, Table, presets};
 use flatling_converter::read_file;
+pub use flatling_converter::report::Core;
 use flatling_converter::report::{OperatorReport, Report, TensorReport};
 use flatling_runtime::{Backend, Config, Plan, kernels};
 use indicatif::HumanCount;
@@ -14,9 +17,9 @@ use indicatif::HumanCount;
 pub struct Arguments {
     /// A .tflite file
     model: PathBuf,
-    /// The processor that the memory is for
-    #[arg(long, default_value = "m4")]
-    core: Core,
+    /// The processor that the memory is for. m0 stands for the M0+ and M3 too, m4 for the M7 and M33, m55 for the M85
+    #[arg(long, default_value = "m4", value_parser = Processor::parser())]
+    core: Processor,
     /// Fail unless the model loads with only these kernels, as a firmware that has them would
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     kernels: Vec<String>,
@@ -28,29 +31,24 @@ pub struct Arguments {
     json: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Core {
-    /// Cortex-M0, M0+ and M3
-    M0,
-    /// Cortex-M4, M7 and M33
-    M4,
-    /// Cortex-M55 and M85
-    M55,
-    /// 32-bit RISC-V
-    Rv32,
-    /// This machine
-    Host,
-}
+/// A core, or else this machine.
+#[derive(Clone, Copy)]
+struct Processor(Option<Core>);
 
-impl Core {
-    pub fn backend(self) -> Backend {
-        match self {
-            Self::M0 => Backend::Thumb,
-            Self::M4 => Backend::ArmDsp,
-            Self::M55 => Backend::Helium,
-            Self::Rv32 => Backend::Riscv,
-            Self::Host => Backend::native(),
-        }
+impl Processor {
+    const HOST: &str = "host";
+
+    fn parser() -> impl TypedValueParser<Value = Self> {
+        let names = Core::ALL.map(Core::name).into_iter().chain([Self::HOST]);
+        PossibleValuesParser::new(names).map(|name| Self(name.parse().ok()))
+    }
+
+    fn name(self) -> &'static str {
+        self.0.map_or(Self::HOST, Core::name)
+    }
+
+    fn backend(self) -> Backend {
+        self.0.map_or_else(Backend::native, Core::backend)
     }
 }
 
@@ -69,7 +67,7 @@ pub fn main(arguments: &Arguments) -> Result<String> {
         "{}\n{}\n\n{}{verdict}",
         ports.collect::<String>(),
         table(&report.operators),
-        totals(&report, arguments.core)
+        totals(&report, arguments.core.name())
     ))
 }
 
@@ -153,12 +151,11 @@ fn table(operators: &[OperatorReport]) -> String {
 }
 
 /// The model's size and cost, and the memory that it needs on `core`.
-pub fn totals(report: &Report, core: Core) -> String {
+pub fn totals(report: &Report, core: impl Display) -> String {
     let count = |count: usize| HumanCount(count as u64);
-    let core = clap::ValueEnum::to_possible_value(&core).unwrap_or_else(|| "".into());
     let memory = report.memory.as_ref().map(|memory| {
         let (arena, loaded) = (count(memory.arena), count(memory.loaded_arena));
-        format!("arena on {}: {arena} bytes built in, {loaded} bytes loaded", core.get_name())
+        format!("arena on {core}: {arena} bytes built in, {loaded} bytes loaded")
     });
     format!(
         "{} operators, {} MACs, {} bytes of weights in a file of {}\n{}",

@@ -2,13 +2,15 @@
 
 mod bench;
 mod convert;
+mod data;
+mod features;
 mod inspect;
 mod run;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Converts trained models to TFLite files, and runs those exactly as a microcontroller does.
 #[derive(Parser)]
@@ -18,6 +20,12 @@ enum Command {
     Run(run::Arguments),
     Inspect(inspect::Arguments),
     Bench(bench::Arguments),
+    Features(features::Arguments),
+    /// Print the script that makes a shell complete these commands
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -26,6 +34,8 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::main(&arguments),
         Command::Inspect(arguments) => inspect::main(&arguments),
         Command::Bench(arguments) => bench::main(&arguments),
+        Command::Features(arguments) => features::main(&arguments),
+        Command::Completions { shell } => completions(shell),
     };
     match result.and_then(|text| print(&text)) {
         Ok(()) => ExitCode::SUCCESS,
@@ -34,6 +44,12 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<String> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "flatling", &mut script);
+    Ok(String::from_utf8(script)?)
 }
 
 /// Prints a command's result. A reader that stops early, as `head` does, is no error.

@@ -11,6 +11,7 @@
 //! An importer translates the source into a [`graph::Model`], [`passes`] simplify it, it is quantized if
 //! that is asked for, and [`export`] writes it. Shapes and values come from the runtime's own operators.
 
+pub mod audio;
 pub mod data;
 mod error;
 pub mod export;

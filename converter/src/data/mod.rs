@@ -1,15 +1,69 @@
-//! Arrays of samples, for calibration and for running a model.
+//! Samples, for calibration and for running a model.
+//!
+//! ```no_run
+//! use flatling_converter::data::{Data, DataOptions, Scaling};
+//!
+//! # fn classify(interpreter: &mut flatling_runtime::Interpreter) -> flatling_converter::Result<()> {
+//! let options = DataOptions { scaling: Scaling::of_pixels("0..1"), ..DataOptions::default() };
+//! let samples = Data::open("photos".as_ref(), options)?.samples_for(interpreter.inputs())?;
+//! for sample in 0..samples.len() {
+//!     samples.feed(sample, interpreter)?;
+//!     interpreter.invoke()?;
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Every format is read into columns of equally spaced samples, which stay in their file or go to a temporary one.
 
+mod arrays;
+mod column;
+mod doubts;
+mod images;
+mod labels;
 mod numpy;
+mod options;
+mod part;
+mod results;
+mod sample;
 mod samples;
+mod scaling;
+mod sound;
+mod source;
+mod table;
+mod wav;
 
-use std::path::Path;
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use flatling_runtime::{Interpreter, Port, TensorType, element_bits};
+use flatling_runtime::{Interpreter, Port, TensorType};
+pub use labels::Labels;
+use numpy::Archive;
 pub use numpy::to_npz;
+pub use options::{ChannelAxis, DataOptions, Resize};
+pub use results::Results;
+pub use sample::Sample;
 pub use samples::Samples;
+pub use scaling::Scaling;
+use source::{Format, Listing};
+use tempfile::{NamedTempFile, TempPath};
 
-use crate::{Error, Result, read_file};
+use crate::{Error, Result};
+
+/// Returns what is wrong with a file. [`blame`] adds which file that is.
+macro_rules! bail {
+    ($($message:tt)*) => {
+        return Err(std::io::Error::other(format!($($message)*)))
+    };
+}
+use bail;
+
+fn blame(file: impl Display) -> impl FnOnce(io::Error) -> Error {
+    move |reason| Error::Data(format!("{file}: {reason}"))
+}
 
 /// A named n-dimensional array in row-major order.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,19 +78,77 @@ pub struct Array {
     pub bytes: Vec<u8>,
 }
 
-impl Array {
-    /// Appends the last of its samples again, or zeros if it has none yet.
-    fn repeat_last_sample(&mut self, samples: usize) {
-        let bits = element_bits(self.dtype).unwrap_or(0);
-        let size = self.shape.iter().product::<usize>() / samples * bits / 8;
-        match self.bytes.len().checked_sub(size) {
-            Some(start) => self.bytes.extend_from_within(start..),
-            None => self.bytes.resize(size, 0),
-        }
+/// Samples in any format, which are read when they are needed.
+#[derive(Clone, Debug)]
+pub struct Data {
+    label: String,
+    origin: Arc<Origin>,
+    options: DataOptions,
+}
+
+#[derive(Debug)]
+enum Origin {
+    Memory(Vec<Array>),
+    File {
+        path: PathBuf,
+        format: Format,
+        /// Deletes the file at `path`, if that is a copy.
+        _copy: Option<TempPath>,
+    },
+    Folder(PathBuf, Listing),
+}
+
+impl Data {
+    /// Opens an `.npy`, `.npz`, PNG, JPEG, WAV or CSV file, or a folder of such files.
+    pub fn open(path: &Path, options: DataOptions) -> Result<Self> {
+        let label = path.display().to_string();
+        let (origin, format) = if path.is_dir() {
+            let listing = Listing::new(path).map_err(blame(&label))?;
+            let format = listing.format;
+            (Origin::Folder(path.into(), listing), format)
+        } else {
+            let copy = copy_if_pipe(path).map_err(Error::io("read", path))?;
+            let path = copy.as_deref().unwrap_or(path).to_owned();
+            let format = Format::of_file(&path).map_err(blame(&label))?;
+            (Origin::File { path, format, _copy: copy }, format)
+        };
+        format.check(&options).map_err(blame(&label))?;
+        Ok(Self { label, origin: Arc::new(origin), options })
+    }
+
+    /// What it is called in messages.
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    /// Takes recordings at `rate`, unless the options name another.
+    pub fn or_sample_rate(mut self, rate: u32) -> Self {
+        self.options.sample_rate = self.options.sample_rate.or(rate.try_into().ok());
+        self
+    }
+
+    /// Fits the data to a model's inputs.
+    pub fn samples_for<'p>(&self, inputs: impl Iterator<Item = Port<'p>>) -> Result<Samples> {
+        Samples::new(self.clone(), inputs.map(part::Slot::new).collect())
     }
 }
 
-/// Samples for each input of a model.
+/// A pipe can be read only once.
+fn copy_if_pipe(path: &Path) -> io::Result<Option<TempPath>> {
+    let (mut source, kind) = (File::open(path)?, fs::metadata(path)?.file_type());
+    #[cfg(unix)]
+    if std::os::unix::fs::FileTypeExt::is_char_device(&kind) {
+        bail!("it is a device, not a file or a pipe");
+    }
+    if kind.is_file() {
+        return Ok(None);
+    }
+    let mut copy = NamedTempFile::new()?;
+    io::copy(&mut source, &mut copy)?;
+    Ok(Some(copy.into_temp_path()))
+}
+
+/// Arrays of samples that are in memory.
 #[derive(Clone, Debug)]
 pub struct Dataset {
     /// What to call it in messages.
@@ -45,51 +157,30 @@ pub struct Dataset {
     pub arrays: Vec<Array>,
 }
 
+impl From<Dataset> for Data {
+    fn from(Dataset { label, arrays }: Dataset) -> Self {
+        Self { label, origin: Arc::new(Origin::Memory(arrays)), options: DataOptions::default() }
+    }
+}
+
 impl Dataset {
-    /// Reads an `.npy` or `.npz` file.
+    /// Reads all of an `.npy` or `.npz` file.
     pub fn open(path: &Path) -> Result<Self> {
-        let label = path.display().to_string();
-        let arrays =
-            numpy::read(&read_file(path)?).map_err(|reason| Error::Data(format!("{label}: {reason}")))?;
-        Ok(Self { label, arrays })
+        let (label, copy) =
+            (path.display().to_string(), copy_if_pipe(path).map_err(Error::io("read", path))?);
+        let arrays = Archive::open(copy.as_deref().unwrap_or(path)).and_then(|mut archive| {
+            (0..archive.names.len()).map(|index| archive.array(index)?.into_array()).collect()
+        });
+        Ok(Self { arrays: arrays.map_err(blame(&label))?, label })
     }
 
     /// Matches the arrays to a model's inputs.
-    pub fn samples_for<'p>(&self, inputs: impl Iterator<Item = Port<'p>>) -> Result<Samples<'_>> {
-        Samples::new(self, &inputs.collect::<Vec<_>>())
+    pub fn samples_for<'p>(&self, inputs: impl Iterator<Item = Port<'p>>) -> Result<Samples> {
+        Data::from(self.clone()).samples_for(inputs)
     }
 
     /// Runs the samples in order, and returns each output of all of them. Unless `raw`, those are dequantized.
     pub fn run(&self, interpreter: &mut Interpreter, raw: bool) -> Result<Vec<Array>> {
-        let samples = self.samples_for(interpreter.inputs())?;
-        let dequantizes =
-            |port: &Port| !raw && port.quantization().is_some() && port.dtype() != TensorType::Int32;
-        let empty = |port: Port| Array {
-            name: port.name().into(),
-            dtype: if dequantizes(&port) { TensorType::Float32 } else { port.dtype() },
-            shape: samples.stacked(&port.shape()),
-            bytes: Vec::new(),
-        };
-        let mut results: Vec<_> = interpreter.outputs().map(empty).collect();
-        for sample in 0..samples.len() {
-            samples.feed(sample, interpreter)?;
-            interpreter.invoke()?;
-            for (index, result) in results.iter_mut().enumerate() {
-                // A streaming model may stop before its outputs, which then stay as they were.
-                if interpreter.ended_early() {
-                    result.repeat_last_sample(samples.len());
-                    continue;
-                }
-                let output = interpreter.output(index)?;
-                if dequantizes(&output) {
-                    let mut reals = vec![0.0; output.shape().elements()];
-                    output.copy_real(&mut reals)?;
-                    result.bytes.extend_from_slice(zerocopy::IntoBytes::as_bytes(&reals[..]));
-                } else {
-                    result.bytes.extend_from_slice(output.as_bytes());
-                }
-            }
-        }
-        Ok(results)
+        self.samples_for(interpreter.inputs())?.run(interpreter, raw, &mut ())?.into_arrays()
     }
 }

@@ -1,114 +1,231 @@
 //! NumPy's `.npy` and `.npz` files.
 
 use std::collections::HashSet;
-use std::io::{self, Cursor, Read, Write};
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 
-use flatling_runtime::TensorType::{self, *};
+use flatling_runtime::TensorType;
 use npyz::{DType, Endianness, NpyHeader, Order, WriterBuilder};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::Array;
+use super::column::{Column, Store, spool, to_row_major, width};
+use super::{Array, bail};
 use crate::{Error, Result};
 
+pub(super) const NPY_MAGIC: &[u8] = b"\x93NUMPY";
+pub(super) const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
+
 /// NumPy's kind and size for each type.
-const TYPES: [(&str, TensorType); 13] = [
-    ("f2", Float16),
-    ("f4", Float32),
-    ("f8", Float64),
-    ("i1", Int8),
-    ("i2", Int16),
-    ("i4", Int32),
-    ("i8", Int64),
-    ("u1", Uint8),
-    ("u2", Uint16),
-    ("u4", Uint32),
-    ("u8", Uint64),
-    ("b1", Bool),
-    ("c8", Complex64),
+const TYPES: [(&str, TensorType); 14] = [
+    ("f2", TensorType::Float16),
+    ("f4", TensorType::Float32),
+    ("f8", TensorType::Float64),
+    ("i1", TensorType::Int8),
+    ("i2", TensorType::Int16),
+    ("i4", TensorType::Int32),
+    ("i8", TensorType::Int64),
+    ("u1", TensorType::Uint8),
+    ("u2", TensorType::Uint16),
+    ("u4", TensorType::Uint32),
+    ("u8", TensorType::Uint64),
+    ("b1", TensorType::Bool),
+    ("c8", TensorType::Complex64),
+    ("c16", TensorType::Complex128),
 ];
 
-/// The arrays in a file of either kind.
-pub(super) fn read(bytes: &[u8]) -> io::Result<Vec<Array>> {
-    if bytes.starts_with(b"\x93NUMPY") {
-        return Ok(vec![read_array("input_0", bytes)?]);
-    }
-    if !bytes.starts_with(b"PK") {
-        return Err(io::Error::other(
-            "this is not an .npy or .npz file: save the samples with numpy.save or numpy.savez",
-        ));
-    }
-    let mut archive = ZipArchive::new(Cursor::new(bytes))?;
-    let member = |index| {
-        let file = archive.by_index(index)?;
-        let name = file.name()?.trim_end_matches(".npy").to_owned();
-        read_array(&name, file).map_err(|reason| io::Error::other(format!("array '{name}': {reason}")))
-    };
-    (0..ZipArchive::new(Cursor::new(bytes))?.len()).map(member).collect()
+/// Named arrays, none of which is read before it is asked for.
+pub(super) struct Archive<'a> {
+    pub names: Vec<String>,
+    members: Members<'a>,
 }
 
-fn read_array(name: &str, mut reader: impl Read) -> io::Result<Array> {
-    let header = NpyHeader::from_reader(&mut reader)?;
-    let not_numeric = || {
-        io::Error::other(format!("the type {} is not numeric: save it as float32", header.dtype().descr()))
-    };
-    let DType::Plain(kind) = header.dtype() else { return Err(not_numeric()) };
-    let &(_, dtype) =
-        TYPES.iter().find(|(code, _)| kind.to_string()[1..] == **code).ok_or_else(not_numeric)?;
-    let size = kind.size_field() as usize;
-    let len = header.shape().iter().fold(size as u64, |len, &dim| len.saturating_mul(dim));
-    let mut bytes = Vec::new();
-    // Reading one byte too many reaches the end of a zip member, where its checksum is verified.
-    reader.take(len.saturating_add(1)).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 != len {
-        return Err(io::Error::other(format!(
-            "its shape {:?} does not match its data: the file is damaged",
-            header.shape()
-        )));
-    }
-    if kind.endianness() == Endianness::Big {
-        bytes.chunks_exact_mut(if dtype == Complex64 { size / 2 } else { size }).for_each(<[u8]>::reverse);
-    }
-    let shape: Vec<_> = header.shape().iter().map(|&dim| dim as usize).collect();
-    if header.order() == Order::Fortran {
-        bytes = to_row_major(&bytes, &shape, header.strides(), size);
-    }
-    Ok(Array { name: name.into(), dtype, shape, bytes })
+enum Members<'a> {
+    Memory(&'a [Array]),
+    Npy(PathBuf),
+    Npz(PathBuf, ZipArchive<BufReader<File>>),
 }
 
-fn to_row_major(bytes: &[u8], shape: &[usize], strides: &[u64], size: usize) -> Vec<u8> {
-    let source = |mut index: usize| {
-        let axes = shape.iter().zip(strides).rev();
-        let offset = axes.fold(0, |offset, (&dim, &stride)| {
-            let position = index % dim;
-            index /= dim;
-            offset + position * stride as usize
-        });
-        &bytes[offset * size..][..size]
-    };
-    (0..bytes.len() / size).flat_map(source).copied().collect()
+impl<'a> Archive<'a> {
+    pub fn of(arrays: &'a [Array]) -> Self {
+        Self {
+            names: arrays.iter().map(|array| array.name.clone()).collect(),
+            members: Members::Memory(arrays),
+        }
+    }
+
+    /// Opens a file of either kind.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let (mut file, mut magic) = (BufReader::new(File::open(path)?), Vec::new());
+        file.by_ref().take(NPY_MAGIC.len() as u64).read_to_end(&mut magic)?;
+        if magic == NPY_MAGIC {
+            return Ok(Self { names: vec!["input_0".into()], members: Members::Npy(path.into()) });
+        }
+        if !magic.starts_with(b"PK") {
+            bail!("this is not an .npy or .npz file: save the samples with numpy.save or numpy.savez");
+        }
+        let zip = ZipArchive::new(file)?;
+        let names = zip.file_names().map(|name| Ok(name?.into_owned())).collect::<io::Result<Vec<_>>>()?;
+        if !names.is_empty() && !names.iter().any(|name| name.ends_with(".npy")) {
+            bail!(
+                "this archive has no NumPy arrays: save a spreadsheet as CSV, or unpack a zip file of samples"
+            );
+        }
+        let names = names.iter().map(|name| name.trim_end_matches(".npy").into()).collect();
+        Ok(Self { names, members: Members::Npz(path.into(), zip) })
+    }
+
+    /// The array at `index` among the names.
+    pub fn array(&mut self, index: usize) -> io::Result<Stored> {
+        let name = &self.names[index];
+        match &mut self.members {
+            Members::Memory(arrays) => {
+                let Array { dtype, shape, bytes, .. } = arrays[index].clone();
+                require_size(dtype, &shape, bytes.len() as u64)?;
+                let whole = Column::new(name, dtype, Store::new(Cursor::new(bytes)), shape.iter().product());
+                Ok(Stored { shape, whole })
+            }
+            Members::Npy(path) => {
+                let file = File::open(path)?;
+                let len = file.metadata()?.len();
+                Stored::new(name, file, 0, len)
+            }
+            Members::Npz(path, zip) => member(name, path, zip, index)
+                .map_err(|reason| io::Error::other(format!("array '{name}': {reason}"))),
+        }
+    }
+}
+
+/// Reads a member to its end, where its checksum is verified, and keeps a copy only if it is compressed.
+fn member(
+    name: &str,
+    path: &Path,
+    zip: &mut ZipArchive<BufReader<File>>,
+    index: usize,
+) -> io::Result<Stored> {
+    let mut member = zip.by_index(index)?;
+    let len = member.size();
+    if let (CompressionMethod::Stored, Some(start)) = (member.compression(), member.data_start()) {
+        let len = io::copy(&mut member, &mut io::sink())?;
+        return Stored::new(name, File::open(path)?, start, len);
+    }
+    let mut copy = spool();
+    let len = io::copy(&mut member.take(len.saturating_add(1)), &mut copy)?;
+    Stored::new(name, copy.into_inner()?, 0, len)
+}
+
+fn require_size(dtype: TensorType, shape: &[usize], len: u64) -> io::Result<()> {
+    if shape.iter().fold(width(dtype) as u64, |len, &dim| len.saturating_mul(dim as u64)) != len {
+        bail!("its shape {shape:?} does not match its data: the file is damaged");
+    }
+    Ok(())
+}
+
+/// An array that is not in memory.
+pub(super) struct Stored {
+    pub shape: Vec<usize>,
+    /// Has the array as its one sample.
+    pub whole: Column,
+}
+
+impl Stored {
+    /// The `.npy` file in the `len` bytes of `medium` from `start`.
+    fn new(
+        name: &str,
+        mut medium: impl Read + Seek + Send + 'static,
+        start: u64,
+        len: u64,
+    ) -> io::Result<Self> {
+        medium.seek(SeekFrom::Start(start))?;
+        let header = NpyHeader::from_reader(medium.by_ref().take(len))?;
+        let known = match header.dtype() {
+            DType::Plain(kind) => {
+                let found = TYPES.iter().find(|(code, _)| kind.to_string()[1..] == **code);
+                found.map(|&(_, dtype)| (dtype, kind.endianness() == Endianness::Big))
+            }
+            _ => None,
+        };
+        let Some((dtype, is_big_endian)) = known else {
+            bail!("the type {} is not numeric, or not portable: save it as float32", header.dtype().descr());
+        };
+        let shape: Vec<_> = header.shape().iter().map(|&dim| dim as usize).collect();
+        let data = medium.stream_position()?;
+        require_size(dtype, &shape, start + len - data)?;
+        let reversed_axes = if header.order() == Order::Fortran { shape.clone() } else { Vec::new() };
+        let elements = shape.iter().fold(1, |elements: usize, &dim| elements.saturating_mul(dim));
+        let column = Column::new(name, dtype, Store::new(medium), elements);
+        Ok(Self { shape, whole: Column { start: data, is_big_endian, reversed_axes, ..column } })
+    }
+
+    pub fn into_array(self) -> io::Result<Array> {
+        let bytes = self.whole.read(0)?;
+        Ok(Array { name: self.whole.name, dtype: self.whole.dtype, shape: self.shape, bytes })
+    }
+
+    /// A sample for each index along the first axis.
+    pub fn into_rows(self) -> io::Result<Column> {
+        let (rows, whole) = (self.shape.first().copied().unwrap_or(1), self.whole);
+        let elements = whole.elements.checked_div(rows).unwrap_or(0);
+        let Some((_, inner @ [_, ..])) = whole.reversed_axes.split_first() else {
+            return Ok(Column { elements, stride: elements, reversed_axes: Vec::new(), ..whole });
+        };
+        let (store, reversed_axes) = (gather_rows(&whole, rows, elements)?, inner.to_vec());
+        Ok(Column { store, start: 0, elements, stride: elements, reversed_axes, ..whole })
+    }
+}
+
+/// Copies an array whose rows are interleaved so that they follow each other, one tile at a time.
+fn gather_rows(whole: &Column, rows: usize, elements: usize) -> io::Result<Store> {
+    const TILE: usize = 256;
+    let (width, mut copy) = (width(whole.dtype), spool().into_inner()?);
+    let tiles = |len: usize| (0..len).step_by(TILE).map(move |start| start..len.min(start + TILE));
+    for (down, across) in
+        tiles(rows).flat_map(|down| tiles(elements).map(move |across| (down.clone(), across)))
+    {
+        let mut tile = vec![0; down.len() * across.len() * width];
+        for (run, element) in tile.chunks_mut(down.len() * width).zip(across.clone()) {
+            whole.store.read(whole.start + ((element * rows + down.start) * width) as u64, run)?;
+        }
+        let tile = to_row_major(&tile, &[down.len(), across.len()], width);
+        for (run, row) in tile.chunks(across.len() * width).zip(down) {
+            copy.seek(SeekFrom::Start(((row * elements + across.start) * width) as u64))?;
+            copy.write_all(run)?;
+        }
+    }
+    Ok(Store::new(copy))
 }
 
 /// An `.npz` file of `arrays`, in their order. An array whose name is empty or taken is called `output_N`.
 pub fn to_npz(arrays: &[Array]) -> Result<Vec<u8>> {
-    let write = || {
-        let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
-        let mut taken = HashSet::new();
-        for (index, array) in arrays.iter().enumerate() {
-            let is_free = !array.name.is_empty() && taken.insert(&array.name);
-            let name = if is_free { array.name.clone() } else { format!("output_{index}") };
-            let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
-            archive.start_file(name + ".npy", options.large_file(array.bytes.len() >= 1 << 31))?;
-            write_array(array, &mut archive)?;
-        }
-        Ok(archive.finish()?.into_inner())
-    };
-    write().map_err(|reason: io::Error| Error::Data(format!("cannot write the arrays: {reason}")))
+    let mut file = Cursor::new(Vec::new());
+    write_npz(arrays.iter().map(|array| (array, &array.bytes[..])), &mut file)
+        .map_err(|reason| Error::Data(format!("cannot write the arrays: {reason}")))?;
+    Ok(file.into_inner())
 }
 
-fn write_array(array: &Array, mut writer: impl Write) -> io::Result<()> {
-    let no_type = || io::Error::other(format!("NumPy has no {} type", array.dtype));
-    let (code, _) = TYPES.iter().find(|(_, dtype)| *dtype == array.dtype).ok_or_else(no_type)?;
+/// Writes each array with the bytes that come with it, instead of its own.
+pub(super) fn write_npz<'a>(
+    arrays: impl Iterator<Item = (&'a Array, impl Read)>,
+    file: impl Write + Seek,
+) -> io::Result<()> {
+    let (mut archive, mut taken) = (ZipWriter::new(file), HashSet::new());
+    for (index, (array, bytes)) in arrays.enumerate() {
+        let is_free = !array.name.is_empty() && taken.insert(&array.name);
+        let name = if is_free { array.name.clone() } else { format!("output_{index}") };
+        let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+        let is_large = array.shape.iter().product::<usize>() * width(array.dtype) >= 1 << 31;
+        archive.start_file(name + ".npy", options.large_file(is_large))?;
+        write_npy(array, bytes, &mut archive)?;
+    }
+    archive.finish()?.flush()
+}
+
+/// Writes `array` with `bytes` instead of its own.
+pub(super) fn write_npy(array: &Array, mut bytes: impl Read, mut writer: impl Write) -> io::Result<()> {
+    let Some((code, _)) = TYPES.iter().find(|(_, dtype)| *dtype == array.dtype) else {
+        bail!("NumPy has no {} type", array.dtype);
+    };
     let kind = format!("<{code}").parse().map_err(io::Error::other)?;
     let shape: Vec<_> = array.shape.iter().map(|&dim| dim as u64).collect();
     npyz::WriteOptions::new_header_only()
@@ -116,5 +233,5 @@ fn write_array(array: &Array, mut writer: impl Write) -> io::Result<()> {
         .shape(&shape)
         .writer(&mut writer)
         .write_header_only()?;
-    writer.write_all(&array.bytes)
+    io::copy(&mut bytes, &mut writer).map(drop)
 }

@@ -1,189 +1,229 @@
-//! Arrays matched to a model's inputs, and cut into samples.
+//! Data that fits a model, read one sample at a time.
 
-use flatling_runtime::{Element, Input, Interpreter, Port, TensorType};
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Array, Dataset};
+use flatling_runtime::Interpreter;
+
+use super::labels::{Labels, Names};
+use super::numpy::Archive;
+use super::part::{Part, Request, Slot, Stacking};
+use super::source::Format;
+use super::{Array, Data, Origin, Sample, arrays, blame, doubts, sound};
+use crate::audio::Extractor;
 use crate::{Error, Result};
 
-/// How an array holds its samples.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stacking {
-    /// It is one sample.
-    Single,
-    /// The samples take the place of the batch dimension of 1.
-    AsBatch,
-    /// A leading axis runs over whole samples.
-    Leading,
-}
-
-/// A dataset that fits a model.
-pub struct Samples<'a> {
-    label: &'a str,
-    /// In the order of the model's inputs.
-    arrays: Vec<&'a Array>,
-    len: usize,
+/// Data that fits a model. Samples can be read in any order and any number of times, and are not kept in memory.
+pub struct Samples {
+    data: Data,
+    inputs: Vec<Slot>,
+    extractor: Option<Extractor>,
+    /// For each file, the samples up to its end.
+    ends: Vec<usize>,
     stacking: Stacking,
+    /// The file that was read last.
+    current: Mutex<Option<(usize, Arc<Part>)>>,
 }
 
-impl<'a> Samples<'a> {
-    pub(super) fn new(data: &'a Dataset, inputs: &[Port]) -> Result<Self> {
-        let fail = |reason: String| Error::Data(format!("{}: {reason}", data.label));
-        let arrays = match_arrays(&data.arrays, inputs).map_err(fail)?;
-        let counts =
-            arrays.iter().zip(inputs).map(|(array, input)| count_samples(array, input).map_err(fail));
-        let counts = counts.collect::<Result<Vec<_>>>()?;
-        let (len, stacking) = counts.first().copied().unwrap_or((1, Stacking::Single));
-        if let Some((other, (count, _))) = arrays.iter().zip(&counts).find(|(_, (count, _))| *count != len) {
-            return Err(fail(format!(
-                "'{}' has {len} samples, but '{}' has {count}",
-                arrays[0].name, other.name
+impl Samples {
+    pub(super) fn new(data: Data, inputs: Vec<Slot>) -> Result<Self> {
+        let options = &data.options;
+        let extractor = options.features.as_deref().map(Extractor::open).transpose()?;
+        let wanted = extractor.as_ref().map(|extractor| extractor.front_end.sample_rate);
+        if let Some((wanted, stated)) =
+            wanted.zip(options.sample_rate).filter(|(wanted, stated)| *wanted != stated.get())
+        {
+            return Err(Error::Data(format!(
+                "--sample-rate is {stated} Hz, but the features are for {wanted} Hz"
             )));
         }
-        if len == 0 {
-            return Err(fail("there are no samples".into()));
+        let has_rate = wanted.is_some() || options.sample_rate.is_some();
+        let (ends, current) = Default::default();
+        let mut samples = Self { data, inputs, extractor, ends, stacking: Stacking::AsBatch, current };
+        if let Origin::Folder(folder, listing) = &*samples.data.origin {
+            let paths = listing.files.iter().map(|file| folder.join(file));
+            if listing.format == Format::Sound && !has_rate {
+                sound::require_one_rate(paths.clone()).map_err(blame(&samples.data.label))?;
+            }
+            for path in paths {
+                let count = listing.format.count(&path, samples.request()).map_err(blame(path.display()))?;
+                samples.ends.push(samples.len() + count);
+            }
+        } else {
+            let part = samples.part(0)?;
+            (samples.ends, samples.stacking) = (vec![part.len], part.stacking);
         }
-        Ok(Self { label: &data.label, arrays, len, stacking })
+        if samples.len() == 0 {
+            return Err(Error::Data(format!("{}: there are no samples", samples.data.label)));
+        }
+        Ok(samples)
     }
 
     /// The number of samples, at least 1.
     #[allow(clippy::len_without_is_empty)]
     pub fn len(&self) -> usize {
-        self.len
+        self.ends.last().copied().unwrap_or(0)
+    }
+
+    /// At most `count` samples, in order and at even distances, and so from all classes of sorted data.
+    pub fn spread(&self, count: usize) -> Vec<usize> {
+        let count = count.min(self.len());
+        (0..count).map(|index| (2 * index + 1) * self.len() / (2 * count)).collect()
     }
 
     /// The shape of an output of every sample, stacked as the inputs are.
     pub fn stacked(&self, shape: &[usize]) -> Vec<usize> {
         match (self.stacking, shape) {
             (Stacking::Single, _) => shape.to_vec(),
-            (Stacking::AsBatch, [1, rest @ ..]) | (_, rest) => [&[self.len], rest].concat(),
+            (Stacking::AsBatch, [1, rest @ ..]) | (_, rest) => [&[self.len()], rest].concat(),
         }
     }
 
-    /// Sets the interpreter's inputs to one sample.
-    ///
-    /// An array of an input's own type is copied. Any other holds real numbers, and is quantized if the input is.
+    /// Where a sample comes from: its file, and its position there unless it is the only one.
+    pub fn describe(&self, sample: usize) -> String {
+        let (file, within) = self.locate(sample);
+        let is_alone = within == 0 && self.ends.get(file) == Some(&(sample + 1)) && self.ends.len() > 1;
+        if is_alone { self.name(file).into() } else { format!("{}, sample {within}", self.name(file)) }
+    }
+
+    /// Decodes and scales one sample.
+    pub fn read(&self, sample: usize) -> Result<Sample> {
+        let (label, (file, within)) = (self.describe(sample), self.locate(sample));
+        if sample >= self.len() {
+            return Err(Error::Data(format!("{}: there is no sample {sample}", self.data.label)));
+        }
+        let part = self.part(file)?;
+        let arrays = part.columns.iter().zip(&self.inputs).map(|(column, input)| {
+            let (name, shape) = (column.name.clone(), input.shape.clone());
+            let array = Array { name, dtype: column.dtype, shape, bytes: column.read(within)? };
+            match &self.data.options.scaling {
+                Some(scaling) => scaling.apply(array, self.data.options.channel_axis),
+                None => Ok(array),
+            }
+        });
+        let arrays = arrays.collect::<io::Result<_>>().map_err(blame(&label))?;
+        Ok(Sample {
+            label,
+            arrays,
+            starts_recording: part.is_recording && within == 0 && self.ends.len() > 1,
+        })
+    }
+
+    /// Reads one sample and [feeds](Sample::feed) it to the interpreter.
     pub fn feed(&self, sample: usize, interpreter: &mut Interpreter) -> Result<()> {
-        for (index, array) in self.arrays.iter().enumerate() {
-            let size = array.bytes.len() / self.len;
-            let (bytes, input) = (&array.bytes[sample * size..][..size], interpreter.input(index)?);
-            if array.dtype == input.dtype() {
-                input.into_bytes().copy_from_slice(bytes);
-            } else {
-                let fail = |reason| {
-                    Error::Data(format!("{}: sample {sample} of '{}' {reason}", self.label, array.name))
-                };
-                convert(array.dtype, bytes, input).map_err(fail)?;
+        self.read(sample)?.feed(interpreter)
+    }
+
+    /// Each sample's class: from the file of labels, or else from the data, or else from the folder that it is in.
+    pub fn labels(&self) -> Result<Option<Labels>> {
+        let options = &self.data.options;
+        let counts = self.ends.iter().scan(0, |start, &end| Some(end - std::mem::replace(start, end)));
+        let (files, format) = match &*self.data.origin {
+            Origin::Folder(_, listing) => {
+                (listing.files.iter().map(|file| &**file).zip(counts).collect(), listing.format)
+            }
+            Origin::File { format, .. } => (Vec::new(), *format),
+            Origin::Memory(_) => (Vec::new(), Format::Arrays),
+        };
+        if let Some(path) = &options.labels {
+            let labels = Names::of_file(path, self.len(), &files)
+                .and_then(|names| names.resolve(self.len(), &options.classes));
+            return labels.map(Some).map_err(blame(path.display()));
+        }
+        let mut names = Names::default();
+        for file in 0..self.ends.len() {
+            let request = Request { wants_labels: true, ..self.request() };
+            let can_have_labels = matches!(format, Format::Table | Format::Arrays);
+            let own = if can_have_labels { self.load(file, request)?.labels } else { None };
+            let folder =
+                files.get(file).and_then(|(path, count)| Some((path.parent()?.iter().next()?, *count)));
+            match (own, folder) {
+                (Some(own), _) => names.append(&own),
+                (None, Some((folder, count))) => {
+                    names.are_folders = true;
+                    (0..count).for_each(|_| names.push(&folder.to_string_lossy()));
+                }
+                _ if options.classes.is_empty()
+                    && names.is_empty()
+                    && !files.iter().any(|(path, _)| has_folder(path)) =>
+                {
+                    return Ok(None);
+                }
+                _ => {
+                    let way =
+                        "put it in its class's folder, or name the labels with --labels or --label-column";
+                    return Err(Error::Data(format!("{}: it has no class: {way}", self.name(file))));
+                }
             }
         }
-        Ok(())
+        names.resolve(self.len(), &options.classes).map(Some).map_err(blame(&self.data.label))
     }
-}
 
-/// The arrays in the order of `inputs`: by name if all keys are names, or else by position.
-fn match_arrays<'a>(arrays: &'a [Array], inputs: &[Port]) -> Result<Vec<&'a Array>, String> {
-    let by_key = |key: &dyn Fn(usize) -> String| {
-        (0..inputs.len())
-            .map(|index| arrays.iter().find(|array| array.name == key(index)))
-            .collect::<Option<Vec<_>>>()
-    };
-    let only = || (arrays.len() == 1 && inputs.len() == 1).then(|| vec![&arrays[0]]);
-    let matched = by_key(&|index| inputs[index].name().into())
-        .or_else(|| by_key(&|index| format!("input_{index}")))
-        .or_else(|| by_key(&|index| format!("arr_{index}")).filter(|_| arrays.len() == inputs.len()))
-        .or_else(only);
-    matched.ok_or_else(|| {
-        let keys: Vec<_> = arrays.iter().map(|array| &array.name).collect();
-        let names: Vec<_> = inputs.iter().map(Port::name).collect();
-        format!("it has the arrays {keys:?}, but the model's inputs are {names:?}: use those names, or input_0, input_1 and so on")
-    })
-}
+    /// What the user should know: files and columns that were left out, and values that look wrongly scaled.
+    ///
+    /// `model` is a `.tflite` file with the inputs that the samples are for. It is run on a few of them.
+    pub fn warnings(&self, model: &[u8]) -> Result<Vec<String>> {
+        const PROBED: usize = 8;
+        let (mut warnings, mut probed, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        if let Origin::Folder(_, listing) = &*self.data.origin {
+            warnings.extend(listing.note.iter().map(|note| format!("{}: {note}", self.data.label)));
+        }
+        for sample in self.spread(PROBED) {
+            let file = self.locate(sample).0;
+            let part = self.part(file)?;
+            let notes = part.notes.iter().filter(|&note| seen.insert(note.clone()));
+            warnings.extend(notes.map(|note| format!("{}: {note}", self.name(file))));
+            probed.push(self.read(sample)?);
+        }
+        let doubt = doubts::about(model, &probed)?;
+        warnings.extend(doubt.map(|doubt| format!("{}: {doubt}", self.data.label)));
+        Ok(warnings)
+    }
 
-fn count_samples(array: &Array, input: &Port) -> Result<(usize, Stacking), String> {
-    let shape = input.shape();
-    // Dimensions of 1 do not change the layout, and people leave out a batch or a single channel.
-    let fits =
-        |dims: &[usize]| dims.iter().filter(|&&dim| dim != 1).eq(shape.iter().filter(|&&dim| dim != 1));
-    match array.shape.split_first() {
-        Some((&count, rest)) if rest.len() >= shape.len() && fits(rest) => Ok((count, Stacking::Leading)),
-        _ if fits(&array.shape) => Ok((1, Stacking::Single)),
-        Some((&count, rest)) if fits(rest) => Ok((count, Stacking::AsBatch)),
-        _ => {
-            let sample: String = shape
-                .iter()
-                .skip(usize::from(shape.first() == Some(&1)))
-                .map(|dim| format!(", {dim}"))
-                .collect();
-            let (key, found, name) = (&array.name, &array.shape, input.name());
-            Err(format!(
-                "'{key}' has shape {found:?}, but the input '{name}' has shape {shape}: save N samples as [N{sample}]"
-            ))
+    /// A sample's file, and its position there.
+    fn locate(&self, sample: usize) -> (usize, usize) {
+        let file = self.ends.partition_point(|&end| end <= sample).min(self.ends.len() - 1);
+        (file, sample - file.checked_sub(1).map_or(0, |before| self.ends[before]))
+    }
+
+    fn name(&self, file: usize) -> Cow<'_, str> {
+        match &*self.data.origin {
+            Origin::Folder(folder, listing) => folder.join(&listing.files[file]).display().to_string().into(),
+            _ => self.data.label.as_str().into(),
         }
     }
-}
 
-fn convert(dtype: TensorType, bytes: &[u8], input: Input) -> Result<(), String> {
-    let values = decode(dtype, bytes).ok_or_else(|| format!("is {dtype}, which is not a real number"))?;
-    match input.dtype() {
-        TensorType::Float32 => set_real(&values, input),
-        TensorType::Int8 | TensorType::Uint8 | TensorType::Int16 if input.quantization().is_some() => {
-            if values.iter().any(|value| value.is_nan()) {
-                Err("holds NaN".into())
-            } else {
-                set_real(&values, input)
+    fn request(&self) -> Request<'_> {
+        let (inputs, options, extractor) = (&self.inputs[..], &self.data.options, self.extractor.as_ref());
+        Request { inputs, options, extractor, wants_labels: false }
+    }
+
+    fn load(&self, file: usize, request: Request) -> Result<Part> {
+        let part = match &*self.data.origin {
+            Origin::Memory(arrays) => arrays::read(Archive::of(arrays), request),
+            Origin::File { path, format, .. } => format.read(path, request),
+            Origin::Folder(folder, listing) => {
+                listing.format.read(&folder.join(&listing.files[file]), request)
             }
+        };
+        part.map_err(blame(self.name(file)))
+    }
+
+    /// The lock is not held while a file is decoded, so threads can decode several.
+    fn part(&self, file: usize) -> Result<Arc<Part>> {
+        let current = || self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, part)) = current().as_ref().filter(|(current, _)| *current == file) {
+            return Ok(part.clone());
         }
-        TensorType::Bool => set_whole(&values, input.into_bytes(), (0, 1)),
-        TensorType::Int8 => set_integers::<i8>(&values, input),
-        TensorType::Uint8 => set_integers::<u8>(&values, input),
-        TensorType::Int16 => set_integers::<i16>(&values, input),
-        TensorType::Int32 => set_integers::<i32>(&values, input),
-        TensorType::Uint32 => set_integers::<u32>(&values, input),
-        TensorType::Int64 => set_integers::<i64>(&values, input),
-        other => Err(format!("is {dtype}, but the input is {other}: save it as that type")),
+        let part = Arc::new(self.load(file, self.request())?);
+        *current() = Some((file, part.clone()));
+        Ok(part)
     }
 }
 
-fn set_real(values: &[f64], input: Input) -> Result<(), String> {
-    input
-        .set_real(&values.iter().map(|&value| value as f32).collect::<Vec<_>>())
-        .map_err(|error| error.to_string())
-}
-
-fn set_integers<T: Element + TryFrom<i64>>(values: &[f64], input: Input) -> Result<(), String> {
-    set_whole(values, input.into_slice().map_err(|error| error.to_string())?, (T::LOWEST, T::HIGHEST))
-}
-
-fn set_whole<T: Element + TryFrom<i64>>(
-    values: &[f64],
-    slots: &mut [T],
-    (min, max): (T, T),
-) -> Result<(), String> {
-    /// From here on, a double no longer tells neighbouring integers apart.
-    const EXACT_LIMIT: f64 = (1u64 << 53) as f64;
-    for (slot, &value) in slots.iter_mut().zip(values) {
-        let whole = T::try_from(value as i64).ok().filter(|whole| (min..=max).contains(whole));
-        let whole = whole.filter(|_| value.fract() == 0.0 && value.abs() < EXACT_LIMIT);
-        *slot = whole.ok_or_else(|| format!("holds {value}, which the integer input cannot"))?;
-    }
-    Ok(())
-}
-
-fn decode(dtype: TensorType, bytes: &[u8]) -> Option<Vec<f64>> {
-    fn each<const N: usize>(bytes: &[u8], value: impl Fn([u8; N]) -> f64) -> Option<Vec<f64>> {
-        Some(bytes.as_chunks().0.iter().copied().map(value).collect())
-    }
-    match dtype {
-        TensorType::Float16 => each(bytes, |bytes| half::f16::from_le_bytes(bytes).into()),
-        TensorType::Float32 => each(bytes, |bytes| f32::from_le_bytes(bytes).into()),
-        TensorType::Float64 => each(bytes, f64::from_le_bytes),
-        TensorType::Int8 => each(bytes, |bytes| i8::from_le_bytes(bytes).into()),
-        TensorType::Int16 => each(bytes, |bytes| i16::from_le_bytes(bytes).into()),
-        TensorType::Int32 => each(bytes, |bytes| i32::from_le_bytes(bytes).into()),
-        TensorType::Int64 => each(bytes, |bytes| i64::from_le_bytes(bytes) as f64),
-        TensorType::Uint8 | TensorType::Bool => each(bytes, |[byte]| byte.into()),
-        TensorType::Uint16 => each(bytes, |bytes| u16::from_le_bytes(bytes).into()),
-        TensorType::Uint32 => each(bytes, |bytes| u32::from_le_bytes(bytes).into()),
-        TensorType::Uint64 => each(bytes, |bytes| u64::from_le_bytes(bytes) as f64),
-        _ => None,
-    }
+fn has_folder(path: &Path) -> bool {
+    path.iter().count() > 1
 }

@@ -1,7 +1,10 @@
 //! What a `.tflite` file does and costs.
 
+mod cores;
+
 use std::collections::HashSet;
 
+pub use cores::Core;
 use flatling_runtime::{Backend, Config, Inputs, Mode, ModelGraph, Node, Plan, Sizes, TensorInfo, kernels};
 use flatling_schema::{BuiltinOperator, view};
 use serde::Serialize;
