@@ -21,7 +21,7 @@ compile_error!("weights are used in place, which needs a little-endian target");
 
 #[cfg(any(feature = "alloc", test))]
 extern crate alloc;
-#[cfg(test)]
+#[cfg(any(feature = "std", test))]
 extern crate std;
 
 mod arena;
