@@ -139,6 +139,21 @@ impl<'a> Interpreter<'a> {
         Resident::new(program, state)?.into_interpreter(scratch)
     }
 
+    /// Runs the signature at `entry` on `state` as it is. The caller has already written the inputs.
+    #[cfg(feature = "std")]
+    #[allow(dead_code)]
+    pub(crate) fn resume(
+        program: Program<'a>,
+        entry: usize,
+        state: &'a mut [u8],
+        scratch: &'a mut [u8],
+    ) -> Result<Self, Error> {
+        let mut interpreter = Resident { program, state }.into_interpreter(scratch)?;
+        interpreter.entry = program.entries()?.get(entry).ok_or(Cause::NoSuch("signature"))?;
+        interpreter.unset_inputs = 0;
+        Ok(interpreter)
+    }
+
     /// The back end that does the arithmetic.
     pub fn backend(&self) -> Backend {
         self.backend

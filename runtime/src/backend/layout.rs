@@ -125,11 +125,11 @@ impl Backend {
 
     pub(crate) const fn int8_tile(self) -> Tile {
         match self {
-            Self::Portable => Tile::portable::<i16>(),
             Self::Thumb => Tile { lanes: 4, granule: 2, value_bytes: 2, wants_folded_bias: true },
             Self::ArmDsp => Tile { lanes: 3, granule: 4, value_bytes: 2, wants_folded_bias: false },
             Self::Helium => Tile { lanes: 8, granule: 1, value_bytes: 0, wants_folded_bias: true },
             Self::Riscv => Tile { lanes: 6, granule: 2, value_bytes: 2, wants_folded_bias: true },
+            _ => Tile::portable::<i16>(),
         }
     }
 
@@ -141,7 +141,7 @@ impl Backend {
         match self {
             Self::ArmDsp => Some(Packing { granule: 4, is_paired: true }),
             Self::Helium => Some(Packing { granule: 16, is_paired: false }),
-            Self::Portable | Self::Thumb | Self::Riscv => None,
+            _ => None,
         }
     }
 

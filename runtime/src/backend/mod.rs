@@ -61,14 +61,32 @@ pub enum Backend {
     Helium,
     /// 32-bit RISC-V with a multiplier.
     Riscv,
+    /// x86-64 with AVX2 and FMA. Like the three that follow, it needs the `std` feature.
+    Avx2,
+    /// Any AArch64 core.
+    Neon,
+    /// AArch64 with the dot product extension.
+    NeonDot,
+    /// AArch64 with the int8 matrix extension.
+    NeonI8mm,
 }
 
 impl Backend {
     /// Every back end, in the order of their discriminants.
-    pub const ALL: &[Self] = &[Self::Portable, Self::Thumb, Self::ArmDsp, Self::Helium, Self::Riscv];
+    pub const ALL: &[Self] = &[
+        Self::Portable,
+        Self::Thumb,
+        Self::ArmDsp,
+        Self::Helium,
+        Self::Riscv,
+        Self::Avx2,
+        Self::Neon,
+        Self::NeonDot,
+        Self::NeonI8mm,
+    ];
 
     /// Those that the build script can choose.
-    pub const BUILDABLE: &[Self] = Self::ALL;
+    pub const BUILDABLE: &[Self] = Self::ALL.split_at(Self::Avx2 as usize).0;
 
     /// The back end that the build script chose for the target.
     pub const BUILT: Self = <Built as Int8>::BACKEND;
@@ -94,6 +112,10 @@ impl Backend {
             Self::ArmDsp => "arm-dsp",
             Self::Helium => "helium",
             Self::Riscv => "riscv",
+            Self::Avx2 => "avx2",
+            Self::Neon => "neon",
+            Self::NeonDot => "neon-dotprod",
+            Self::NeonI8mm => "neon-i8mm",
         }
     }
 

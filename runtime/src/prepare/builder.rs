@@ -56,6 +56,8 @@ pub struct PlanBuilder<'a, 'w> {
     pub(super) callee_error: Option<Error>,
     pub(super) overlap_allowance: u32,
     budget: u32,
+    #[cfg(feature = "std")]
+    pub(super) memo: super::memo::Memo,
 }
 
 impl<'a, 'w> PlanBuilder<'a, 'w> {
@@ -80,6 +82,8 @@ impl<'a, 'w> PlanBuilder<'a, 'w> {
             callee_error: None,
             overlap_allowance: OVERLAP_ALLOWANCE,
             budget: (model.len() as u32).saturating_mul(BUDGET_PER_BYTE).saturating_add(BASE_BUDGET),
+            #[cfg(feature = "std")]
+            memo: Default::default(),
         }
     }
 
@@ -91,6 +95,11 @@ impl<'a, 'w> PlanBuilder<'a, 'w> {
     /// Whether large tables are worth their memory: they are in flash or on a heap, and not in a small arena.
     pub fn tables_are_cheap(&self) -> bool {
         self.config.mode != Mode::Loaded
+    }
+
+    /// Whether the plan is for an app, where speed matters much more than memory.
+    pub(crate) fn is_hosted(&self) -> bool {
+        cfg!(feature = "alloc") && self.config.mode == Mode::Hosted
     }
 
     /// Accounts for work that a file could have repeated without limit.

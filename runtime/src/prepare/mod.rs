@@ -5,6 +5,8 @@ mod call;
 mod entry;
 mod graph;
 mod lower;
+#[cfg(feature = "std")]
+mod memo;
 mod placement;
 mod shared;
 mod steps;

@@ -13,6 +13,9 @@ use crate::kernel::Routine;
 use crate::plan::{Span, Step};
 use crate::shape::MAX_SIZE;
 
+/// Like [`Backend::piece_cost`](crate::Backend), where memory is plentiful and cores are fast.
+const HOSTED_PIECE_COST: usize = 1 << 18;
+
 /// How a step's output divides into pieces.
 #[derive(Clone, Copy)]
 pub struct Rows {
@@ -80,7 +83,8 @@ impl PlanBuilder<'_, '_> {
         let routine = routines.iter().position(|listed| listed.id == routine);
         let routine = routine.ok_or(Cause::Invalid("the kernel does not list the routine that it uses"))?;
         require(output.len.is_multiple_of(rows.count), "the output does not divide into rows")?;
-        let wanted = (self.backend().piece_cost() / rows.cost.max(1)).max(1);
+        let piece_cost = if self.is_hosted() { HOSTED_PIECE_COST } else { self.backend().piece_cost() };
+        let wanted = (piece_cost / rows.cost.max(1)).max(1);
         refuse(scratch > MAX_SIZE, "an arena of 1 GiB or more")?;
         let scratch = if scratch == 0 { Value::EMPTY } else { self.temporary(scratch.next_multiple_of(4))? };
         let mut step = Step {
