@@ -90,6 +90,18 @@ pub enum Cause {
     /// A loop may be endless.
     #[error("loops ran more than {0} times in one invocation: if that is right, raise `Config::loop_limit`")]
     LoopLimit(u32),
+    /// The heap has no room for a plan, an arena or a tensor.
+    #[cfg(feature = "alloc")]
+    #[error("there is not enough memory for {0} more bytes")]
+    OutOfMemory(usize),
+    /// An owning interpreter has no plan for its inputs' present shapes.
+    #[cfg(feature = "std")]
+    #[error("the model is not prepared: allocate its tensors first, and again after resizing an input")]
+    NotPrepared,
+    /// The caller asked for the invocation to stop.
+    #[cfg(feature = "std")]
+    #[error("the invocation was cancelled")]
+    Cancelled,
 }
 
 struct With(Option<TensorType>);

@@ -4,23 +4,52 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::ops::{Deref, DerefMut};
 
-use zerocopy::IntoBytes;
+use zerocopy::FromZeros;
 
 use crate::error::{Cause, Error};
 use crate::prepare::{self, Config, Measured, Sizes};
 use crate::program::Program;
 
-/// Aligned bytes on the heap.
-#[derive(Clone, Debug, Default)]
+/// Bytes on the heap that start at a multiple of 64, the size of a cache line.
+#[derive(Debug, Default)]
 pub struct HeapArena {
-    words: Vec<u64>,
-    len: usize,
+    // Asking the allocator for the alignment would make it write the zeros, instead of mapping them on demand.
+    padded: Vec<u8>,
+    start: usize,
 }
 
 impl HeapArena {
+    const ALIGNMENT: usize = 64;
+
     /// `len` zero bytes.
     pub fn new(len: usize) -> Self {
-        Self { words: vec![0; len.div_ceil(size_of::<u64>())], len }
+        Self::within(vec![0; len + Self::ALIGNMENT], len)
+    }
+
+    /// Like [`HeapArena::new`], but running out of memory is an error.
+    pub fn try_new(len: usize) -> Result<Self, Cause> {
+        let padded = u8::new_vec_zeroed(len.saturating_add(Self::ALIGNMENT));
+        Ok(Self::within(padded.map_err(|_| Cause::OutOfMemory(len))?, len))
+    }
+
+    fn within(mut padded: Vec<u8>, len: usize) -> Self {
+        let start = padded.as_ptr().addr().wrapping_neg() % Self::ALIGNMENT;
+        padded.truncate(start + len);
+        Self { padded, start }
+    }
+}
+
+impl From<&[u8]> for HeapArena {
+    fn from(bytes: &[u8]) -> Self {
+        let mut copy = Self::new(bytes.len());
+        copy.copy_from_slice(bytes);
+        copy
+    }
+}
+
+impl Clone for HeapArena {
+    fn clone(&self) -> Self {
+        Self::from(&**self)
     }
 }
 
@@ -28,13 +57,19 @@ impl Deref for HeapArena {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.words.as_bytes()[..self.len]
+        &self.padded[self.start..]
     }
 }
 
 impl DerefMut for HeapArena {
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.words.as_mut_bytes()[..self.len]
+        &mut self.padded[self.start..]
+    }
+}
+
+impl AsRef<[u8]> for HeapArena {
+    fn as_ref(&self) -> &[u8] {
+        self
     }
 }
 
@@ -44,7 +79,7 @@ fn measure<'a>(model: &'a [u8], config: Config<'a>) -> Result<(Measured<'a>, Hea
     loop {
         match prepare::measure(model, config, &mut work) {
             Err(Error { cause: Cause::ArenaTooSmall { needed, .. }, .. }) => {
-                work = HeapArena::new(8 * needed)
+                work = HeapArena::try_new(8 * needed)?
             }
             other => return Ok((other?, work)),
         }
@@ -82,7 +117,7 @@ impl<'a> Plan<'a> {
     /// Prepares `model`.
     pub fn new(model: &'a [u8], config: Config<'a>) -> Result<Self, Error> {
         let (measured, mut work) = measure(model, config)?;
-        let mut bytes = HeapArena::new(measured.sizes.plan);
+        let mut bytes = HeapArena::try_new(measured.sizes.plan)?;
         let mut used_kernels = Vec::new();
         measured.write(&mut work, &mut bytes, &mut |kernel| used_kernels.push(kernel))?;
         used_kernels.sort_unstable();
@@ -103,6 +138,12 @@ impl<'a> Plan<'a> {
     /// The plan as it is stored.
     pub fn as_bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// The stored plan, which no longer borrows the model.
+    #[cfg(feature = "std")]
+    pub(crate) fn into_bytes(self) -> HeapArena {
+        self.bytes
     }
 
     /// An arena for [`Interpreter::new`](crate::Interpreter::new).

@@ -38,6 +38,8 @@ mod kernel;
 pub mod kernels;
 mod operator;
 mod ops;
+#[cfg(feature = "std")]
+pub mod owned;
 mod piece;
 mod plan;
 mod port;

@@ -170,7 +170,7 @@ impl<'a> Node<'a> {
     }
 
     /// What reading this operator takes from the budget, besides its tensors.
-    pub(super) fn reading_cost(&self) -> usize {
+    pub(crate) fn reading_cost(&self) -> usize {
         let options = self.view.custom_options().map_or(0, <[u8]>::len);
         4 + (self.inputs.len() + self.custom_name.len() + options) / 16
     }
