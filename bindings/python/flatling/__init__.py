@@ -1,0 +1,6 @@
+"""Converts trained models to TFLite files, and runs those exactly as a microcontroller does."""
+
+from ._interpreter import Interpreter, SignatureRunner
+from ._tensors import TensorDetails
+
+__all__ = ["Interpreter", "SignatureRunner", "TensorDetails"]

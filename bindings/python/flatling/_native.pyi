@@ -1,0 +1,33 @@
+from typing import type_check_only
+
+@type_check_only
+class Signature:
+    key: str | None
+    subgraph: int
+    inputs: list[int]
+    outputs: list[int]
+    named_inputs: list[tuple[str, int]]
+    named_outputs: list[tuple[str, int]]
+
+@type_check_only
+class Details:
+    name: str
+    dtype: str
+    shape: list[int]
+    shape_signature: list[int]
+    quantization: tuple[float, int]
+    scales: list[float]
+    zero_points: list[int]
+    axis: int
+
+class Runtime:
+    def __init__(self, file: bytes, threads: int, preserves_all: bool) -> None: ...
+    def signatures(self) -> list[Signature]: ...
+    def tensor_count(self, subgraph: int) -> int: ...
+    def details(self, subgraph: int, index: int) -> Details: ...
+    def locate(self, subgraph: int, index: int) -> tuple[int, bool]: ...
+    def resize(self, subgraph: int, index: int, dims: list[int], strict: bool) -> None: ...
+    def is_prepared(self) -> bool: ...
+    def prepare(self) -> None: ...
+    def invoke(self, signature: int) -> None: ...
+    def reset(self) -> None: ...
