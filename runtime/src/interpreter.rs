@@ -74,6 +74,8 @@ impl<'a> Resident<'a> {
             next_step: 0,
             rows_done: 0,
             flow: Flow::default(),
+            #[cfg(feature = "std")]
+            threads: None,
         };
         interpreter.forget_inputs();
         Ok(interpreter)
@@ -114,6 +116,8 @@ pub struct Interpreter<'a> {
     next_step: usize,
     rows_done: usize,
     flow: Flow,
+    #[cfg(feature = "std")]
+    threads: Option<&'a mut crate::Threads>,
 }
 
 impl<'a> Interpreter<'a> {
@@ -152,6 +156,12 @@ impl<'a> Interpreter<'a> {
         interpreter.entry = program.entries()?.get(entry).ok_or(Cause::NoSuch("signature"))?;
         interpreter.unset_inputs = 0;
         Ok(interpreter)
+    }
+
+    /// Lets `threads` share the large layers of a [`Mode::Hosted`](crate::Mode) plan.
+    #[cfg(feature = "std")]
+    pub fn set_threads(&mut self, threads: &'a mut crate::Threads) {
+        self.threads = Some(threads);
     }
 
     /// The back end that does the arithmetic.
@@ -284,6 +294,8 @@ impl<'a> Interpreter<'a> {
         self.forget_inputs();
         (self.phase, self.next_step, self.rows_done) = (Phase::Running, self.entry.first_step as usize, 0);
         self.flow = Flow::default();
+        #[cfg(feature = "std")]
+        self.threads.iter().for_each(|threads| threads.begin_invocation());
         Ok(())
     }
 
@@ -305,6 +317,8 @@ impl<'a> Interpreter<'a> {
             memory: &mut self.memory,
             window: 0..step.input.len(),
             flow: &mut self.flow,
+            #[cfg(hosted)]
+            threads: self.threads.as_deref(),
         };
         (routine.run)(params, &mut piece)?;
         if rows_done < step.rows as usize {

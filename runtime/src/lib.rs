@@ -50,6 +50,8 @@ mod tensor;
 
 pub use arena::{Aligned, Arena};
 pub use backend::Backend;
+#[cfg(feature = "std")]
+pub use backend::Threads;
 pub use error::{ArenaKind, Cause, Error, OperatorSite, TensorSite};
 pub use flatling_schema::{self as schema, TensorType};
 #[cfg(feature = "alloc")]

@@ -26,6 +26,8 @@ pub struct Piece<'p, 'm> {
     /// The bytes of the input that these rows need.
     pub(crate) window: Range<usize>,
     pub(crate) flow: &'p mut Flow,
+    #[cfg(hosted)]
+    pub(crate) threads: Option<&'p crate::Threads>,
 }
 
 /// How routines steer an invocation.

@@ -11,6 +11,8 @@ mod frame;
 mod arm_dsp;
 #[cfg(backend = "helium")]
 mod helium;
+#[cfg(hosted)]
+pub mod host;
 mod int8;
 mod layout;
 #[cfg(backend = "riscv")]
@@ -18,6 +20,8 @@ mod riscv;
 #[cfg(any(backend = "riscv", backend = "thumb"))]
 mod scalar;
 mod scale;
+#[cfg(feature = "std")]
+mod threads;
 #[cfg(backend = "thumb")]
 mod thumb;
 #[cfg(not(backend = "portable"))]
@@ -29,6 +33,8 @@ use core::fmt;
 use int8::Int8;
 pub use int8::Scaling;
 pub use layout::{Packing, Tile};
+#[cfg(feature = "std")]
+pub use threads::Threads;
 pub use unit::{Job, Matrix, Portable, Strides, Unit, gather};
 
 #[cfg(backend = "arm_dsp")]
@@ -96,11 +102,19 @@ impl Backend {
 
     /// The fastest back end that runs here.
     pub fn native() -> Self {
+        #[cfg(hosted)]
+        if let Some(&best) = Self::ALL.iter().rfind(|&&backend| host::supports(backend)) {
+            return best;
+        }
         Self::BUILT
     }
 
     /// Whether it runs here. Firmware has only the one that it was built for.
     pub fn is_available(self) -> bool {
+        #[cfg(hosted)]
+        if host::supports(self) {
+            return true;
+        }
         self == Self::BUILT
     }
 
@@ -119,6 +133,16 @@ impl Backend {
         }
     }
 
+    /// Calls `work`. As far as that is inlined, the compiler may use this back end's vectors for it.
+    #[inline(always)]
+    pub(crate) fn vectorized(self, work: impl FnOnce()) {
+        #[cfg(all(hosted, target_arch = "x86_64"))]
+        if let Some(vectors) = self.vectors() {
+            return host::Isa::enabled(vectors, work);
+        }
+        work();
+    }
+
     #[inline(always)]
     pub(crate) fn run_int8(self, job: impl Job<i8>) {
         job.run::<BuiltUnit>();
@@ -127,7 +151,7 @@ impl Backend {
     /// [`Backend::packing`] of a back end that is running, which is a constant in firmware.
     #[inline(always)]
     pub(crate) fn native_packing(self) -> Option<Packing> {
-        Self::BUILT.packing()
+        if cfg!(hosted) { self } else { Self::BUILT }.packing()
     }
 
     #[inline(always)]

@@ -38,6 +38,7 @@ mod arrays;
 mod control;
 mod custom;
 mod elementwise;
+mod hosted;
 mod linear;
 mod pairs;
 mod products;
@@ -46,7 +47,7 @@ mod reductions;
 
 use crate::kernel::Kernel;
 
-families!(linear, reductions, pairs, elementwise, arrays, products, recurrent, control, custom);
+families!(hosted, linear, reductions, pairs, elementwise, arrays, products, recurrent, control, custom);
 
 /// Every kernel, the more specialized first.
 #[cfg(feature = "alloc")]
@@ -58,7 +59,7 @@ pub static ALL: &[Kernel] = LIST;
 pub const ALL: &[Kernel] = LIST;
 
 const LIST: &[Kernel] = &{
-    let mut all = [FAMILIES[0][0]; COUNT];
+    let mut all = [linear::FAMILY[0]; COUNT];
     let (mut family, mut rest) = (0, all.as_mut_slice());
     while family < FAMILIES.len() {
         let part;

@@ -6,6 +6,8 @@ use super::activation::Bounds;
 use super::binary::{Function, apply_each};
 use super::prelude::*;
 use crate::backend::Backend;
+#[cfg(hosted)]
+use crate::backend::host::Pairwise;
 
 /// An addition that can also update its left operand, as a convolution's epilogue does.
 pub trait Accumulate<T: Plain>: Function<Options = AddOptions, In = T, Out = T> {
@@ -122,6 +124,11 @@ impl<T: Element> Function for Add<T> {
         } else {
             apply_each::<Self>(params, [left, right], output);
         }
+    }
+
+    #[cfg(hosted)]
+    fn pairwise(params: &AddParams) -> Option<Pairwise> {
+        (T::TYPE == TensorType::Int8).then(|| Pairwise::sum(params))?
     }
 }
 

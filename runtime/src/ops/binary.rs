@@ -3,6 +3,8 @@
 use super::prelude::*;
 use super::walk::{Axis, Walk, for_each_run};
 use crate::backend::Backend;
+#[cfg(hosted)]
+use crate::backend::host::{Operand, Pairwise};
 
 pub fn shape<O>(_: &O, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     let (left, right) = (inputs.input(0)?, inputs.input(1)?);
@@ -30,6 +32,12 @@ pub trait Function: 'static {
     #[inline]
     fn apply_all(params: &Self::Params, _: Backend, inputs: [&[Self::In]; 2], output: &mut [Self::Out]) {
         apply_each::<Self>(params, inputs, output);
+    }
+
+    /// The same function for a host's vectors, if it is one of int8 values that they have.
+    #[cfg(hosted)]
+    fn pairwise(_: &Self::Params) -> Option<Pairwise> {
+        None
     }
 }
 
@@ -116,11 +124,22 @@ impl<F: Function> Routine for Binary<F> {
             let function = reader.one(params.function)?;
             let (input, other) = ((input, input_start), (reader.get(params.other)?, 0));
             let operands = if params.streamed == 0 { [input, other] } else { [other, input] };
+            #[cfg(hosted)]
+            let pairwise = F::pairwise(function).zip(backend.vectors());
             for_each_run(reader.get::<Axis>(params.axes)?, rows, |run| {
                 let output = &mut output[run.positions];
                 let from =
                     |side: usize| &operands[side].0[run.starts[side].cast_unsigned() - operands[side].1..];
                 let (left, right) = (from(0), from(1));
+                #[cfg(hosted)]
+                if let Some((pairwise, words)) = &pairwise {
+                    let operands = [operand(left, run.strides[0]), operand(right, run.strides[1])];
+                    return pairwise.apply(
+                        *words,
+                        operands,
+                        zerocopy::transmute_mut!(zerocopy::IntoBytes::as_mut_bytes(output)),
+                    );
+                }
                 // One operand always advances, and the other either advances or repeats.
                 match run.strides {
                     [0, _] => map(right, output, |right| F::apply(function, left[0], right)),
@@ -136,6 +155,12 @@ impl<F: Function> Routine for Binary<F> {
             Ok(())
         })
     }
+}
+
+#[cfg(hosted)]
+fn operand<T: Plain>(values: &[T], stride: isize) -> Operand<'_> {
+    let values: &[i8] = zerocopy::transmute_ref!(zerocopy::IntoBytes::as_bytes(values));
+    if stride == 0 { Operand::Repeated(values[0]) } else { Operand::Each(values) }
 }
 
 #[inline(always)]

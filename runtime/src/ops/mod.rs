@@ -26,6 +26,8 @@ pub mod resize;
 pub mod sigmoid;
 pub mod sigmoid16;
 pub mod softmax;
+#[cfg(hosted)]
+pub mod staged;
 pub mod transpose;
 pub mod unary;
 pub mod walk;

@@ -3,6 +3,8 @@
 use super::activation::Bounds;
 use super::binary::Function;
 use super::prelude::*;
+#[cfg(hosted)]
+use crate::backend::host::Pairwise;
 
 plan_data! {
     pub struct MulParams {
@@ -39,5 +41,13 @@ impl<T: Element> Function for Mul<T> {
         let [left_zero, right_zero] = params.input_zero_points;
         let product = (left.to_i32() - left_zero).wrapping_mul(right.to_i32() - right_zero);
         params.bounds.narrow(params.multiplier.apply(product).wrapping_add(params.zero_point))
+    }
+
+    #[cfg(hosted)]
+    fn pairwise(
+        &MulParams { input_zero_points, multiplier, zero_point, bounds }: &MulParams,
+    ) -> Option<Pairwise> {
+        let output = super::add::Term { zero_point, multiplier };
+        (T::TYPE == TensorType::Int8).then(|| Pairwise::product(input_zero_points, output, bounds))?
     }
 }

@@ -13,8 +13,10 @@ use crate::ops::prelude::*;
 use crate::ops::walk::Walk;
 use crate::ops::window::{Stretch, Window};
 
-/// From this multiplier on, a group has enough filters to pay for gathering its patches.
-const LEAST_GROUP_FILTERS: usize = 8;
+/// Whether each input channel has enough filters to pay for treating it as a group of its own.
+pub fn is_better_as_groups(channels: usize, multiplier: usize) -> bool {
+    channels == 1 || multiplier >= 8
+}
 
 pub fn window(options: &DepthwiseConv2dOptions, input: &Shape, weights: &Shape) -> Result<Window> {
     let &DepthwiseConv2dOptions { padding, stride_x, stride_y, dilation_x, dilation_y, .. } = options;
@@ -60,7 +62,7 @@ pub fn lower_as_groups<T: Arithmetic>(
 ) -> Result<()> {
     let (layer, window, multiplier) = describe(options, node)?;
     let (channels, filters) = (layer.input.shape[3], layer.channels());
-    only_if(layer.weights.data.is_some() && (channels == 1 || multiplier >= LEAST_GROUP_FILTERS))?;
+    only_if(layer.weights.data.is_some() && is_better_as_groups(channels, multiplier))?;
     let (weights, taps) = (layer.weights.values::<T::Weight>()?, window.taps());
     let transposed = |plan: &mut PlanBuilder| {
         plan.table_value(weights.len(), |table| {
