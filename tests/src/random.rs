@@ -1,4 +1,4 @@
-//! Seeded random int8 networks, of the layers that back ends have their own loops for.
+//! Seeded random networks, of the layers that back ends have their own loops for.
 
 use fastrand::Rng;
 use flatling_converter::export::export;
@@ -33,12 +33,19 @@ pub struct Network {
     rng: Rng,
     /// Whether values, zero points and multipliers go to their limits, or are like a trained network's.
     is_extreme: bool,
+    /// Whether it is in float32, and not in int8.
+    is_float: bool,
 }
 
 impl Network {
     /// An empty network.
     pub fn new(seed: u64, is_extreme: bool) -> Self {
-        Self { graph: Graph::default(), rng: Rng::with_seed(seed), is_extreme }
+        Self { graph: Graph::default(), rng: Rng::with_seed(seed), is_extreme, is_float: false }
+    }
+
+    /// The same in float32.
+    pub fn in_float(self) -> Self {
+        Self { is_float: true, ..self }
     }
 
     /// The file, with `output` as its one output.
@@ -69,20 +76,31 @@ impl Network {
 
     /// Adds an input.
     pub fn input(&mut self, dims: &[usize]) -> ValueId {
-        let value = Value::new(TensorType::Int8, Shape::new(dims.iter().copied()).unwrap());
-        let value = Value { scales: self.affine().into(), ..value };
+        let shape = Shape::new(dims.iter().copied()).unwrap();
+        let value = match self.is_float {
+            true => Value::new(TensorType::Float32, shape),
+            false => Value { scales: self.affine().into(), ..Value::new(TensorType::Int8, shape) },
+        };
         self.graph.add_input(&format!("input_{}", self.graph.inputs().len()), value)
     }
 
     fn add(&mut self, operator: Operator, inputs: &[ValueId], affine: Affine) -> ValueId {
         let inputs = inputs.iter().copied().map(Some).collect();
-        self.graph.add_node_with(operator, inputs, |_, output| output.scales = affine.into()).unwrap()[0]
+        let scales: Scales = if self.is_float { Scales::default() } else { affine.into() };
+        self.graph.add_node_with(operator, inputs, |_, output| output.scales = scales.clone()).unwrap()[0]
     }
 
     /// A layer whose weights have `dims`, and the output channels along `axis`.
     fn layer(&mut self, operator: Operator, input: ValueId, dims: &[usize], axis: usize) -> ValueId {
         let (shape, channels, output) =
             (Shape::new(dims.iter().copied()).unwrap(), dims[axis], self.affine());
+        if self.is_float {
+            let reach = 2.0 / ((shape.elements() / channels) as f32).sqrt();
+            let mut values = |len| Vec::from_iter((0..len).map(|_| reach * (2.0 * self.rng.f32() - 1.0)));
+            let (weights, bias) = (Value::constant(shape, values(shape.elements())), values(channels));
+            let inputs = [input, self.graph.add_value(weights), self.graph.vector::<f32>(bias).unwrap()];
+            return self.add(operator, &inputs, output);
+        }
         // Mostly uniform weights; but also the two that overflow narrow sums, and pruned filters.
         let kinds: Vec<_> =
             (0..channels).map(|_| if self.is_extreme { self.rng.u8(..12) } else { u8::MAX }).collect();
@@ -165,6 +183,12 @@ impl Network {
         let (options, affine) =
             (AddOptions { activation: self.activation(), ..Default::default() }, self.affine());
         self.add(Operator::Add(options), &[left, right], affine)
+    }
+
+    /// Multiplies two values.
+    pub fn times(&mut self, left: ValueId, right: ValueId) -> ValueId {
+        let (options, affine) = (MulOptions { activation: self.activation() }, self.affine());
+        self.add(Operator::Mul(options), &[left, right], affine)
     }
 
     /// Adds average or max pooling.
@@ -252,10 +276,14 @@ impl Network {
 
 /// A short chain of layers with odd shapes and extreme values.
 pub fn chain(seed: u64) -> Vec<u8> {
-    let mut network = Network::new(seed, true);
+    chain_up_to(Network::new(seed, true), 14)
+}
+
+/// Like [`chain`], on an image of up to `size` pixels each way.
+pub fn chain_up_to(mut network: Network, size: usize) -> Vec<u8> {
     let (batch, channels) = (network.pick(&[1, 1, 1, 2]), network.any_channels());
     let [height, width] =
-        [(); 2].map(|()| if network.rng.u8(..6) == 0 { 1 } else { network.rng.usize(1..=14) });
+        [(); 2].map(|()| if network.rng.u8(..6) == 0 { 1 } else { network.rng.usize(1..=size) });
     let mut value = network.input(&[batch, height, width, channels]);
     let has_head = network.rng.u8(..4) == 0;
     for _ in 0..network.rng.usize(usize::from(!has_head)..=3) {
@@ -278,9 +306,13 @@ pub fn reference(model: &[u8], seed: u64) -> (Vec<u8>, Vec<u8>) {
     let mut interpreter = Interpreter::new(plan.program(), &mut arena).unwrap();
     let (mut rng, mut inputs) = (Rng::with_seed(seed), Vec::new());
     for index in 0..interpreter.inputs().len() {
-        let bytes = interpreter.input(index).unwrap().into_bytes();
+        let input = interpreter.input(index).unwrap();
+        let (is_float, bytes) = (input.dtype() == TensorType::Float32, input.into_bytes());
         let saturated = [None, None, None, None, None, None, Some(0x7f), Some(0x80)][rng.usize(..8)];
         bytes.fill_with(|| saturated.filter(|_| rng.u8(..16) > 0).unwrap_or_else(|| rng.u8(..)));
+        if is_float {
+            bytes.as_chunks_mut().0.fill_with(|| (2.0 * rng.f32() - 1.0).to_le_bytes());
+        }
         inputs.extend_from_slice(bytes);
     }
     interpreter.invoke().unwrap();

@@ -145,7 +145,10 @@ impl Backend {
 
     #[inline(always)]
     pub(crate) fn run_int8(self, job: impl Job<i8>) {
-        job.run::<BuiltUnit>();
+        self.vectorized(
+            #[inline(always)]
+            || job.run::<BuiltUnit>(),
+        );
     }
 
     /// [`Backend::packing`] of a back end that is running, which is a constant in firmware.

@@ -1,0 +1,77 @@
+//! Each back end that runs here, with and without threads, against the portable loops.
+
+use flatling_cases::Case;
+use flatling_runtime::{Backend, Config, Interpreter, Mode, Plan, Threads, kernels};
+use flatling_tests::random::{Network, Sliding, chain_up_to, reference};
+
+fn check(name: &str, model: &[u8], threads: &mut Threads) {
+    let (inputs, outputs) = reference(model, model.len() as u64);
+    let case = Case { name, model, inputs: &inputs, outputs: &outputs };
+    for &backend in
+        Backend::ALL.iter().filter(|&&backend| backend != Backend::BUILT && backend.is_available())
+    {
+        let plan =
+            Plan::new(model, Config { backend, mode: Mode::Hosted, ..Config::new(kernels::ALL) }).unwrap();
+        for has_threads in [false, true] {
+            let mut arena = plan.arena();
+            // As floats these are NaN, so a result shows whether anything stale went into it.
+            arena.fill(0xff);
+            let mut interpreter = Interpreter::new(plan.program(), &mut arena).unwrap();
+            if has_threads {
+                interpreter.set_threads(threads);
+            }
+            case.check(&mut interpreter).unwrap_or_else(|failure| panic!("{name} on {backend}: {failure}"));
+        }
+    }
+}
+
+/// Checks the network that `build` makes from each seed, in int8 and in float32.
+fn check_seeds(count: u64, build: impl Fn(Network) -> Vec<u8>) {
+    let factor = std::env::var("FLATLING_RANDOM_FACTOR").map_or(1, |factor| factor.parse().unwrap());
+    let threads = &mut Threads::new(3.try_into().unwrap()).unwrap();
+    for seed in 0..count * factor {
+        check(&format!("int8 seed {seed}"), &build(Network::new(seed, true)), threads);
+        check(&format!("float seed {seed}"), &build(Network::new(seed, true).in_float()), threads);
+    }
+}
+
+#[test]
+fn a_vector_back_end_is_chosen() {
+    assert_eq!(
+        Backend::native() != Backend::Portable,
+        cfg!(any(target_arch = "x86_64", target_arch = "aarch64"))
+    );
+}
+
+#[test]
+fn odd_shapes_and_extreme_values() {
+    check_seeds(300, |network| chain_up_to(network, 14));
+}
+
+#[test]
+fn images_of_several_bands() {
+    check_seeds(20, |network| chain_up_to(network, 70));
+}
+
+#[test]
+fn layers_that_threads_share_by_rows_and_by_channels() {
+    check_seeds(1, |mut network| {
+        let input = network.input(&[1, 37, 29, 24]);
+        let wide = network.conv(input, 43, 1, Sliding::square(3, 1));
+        let filtered = network.depthwise(wide, 1, Sliding::square(3, 1));
+        let small = network.conv(filtered, 150, 1, Sliding::square(3, 8));
+        let output = network.dense(small, 301, 20 * 150);
+        network.finish(output)
+    });
+}
+
+#[test]
+fn sums_and_products_with_broadcasting() {
+    check_seeds(20, |mut network| {
+        let [image, channels, pixels] =
+            [[1, 3, 5, 37], [1, 1, 1, 37], [1, 3, 5, 1]].map(|dims| network.input(&dims));
+        let (scaled, shifted) = (network.times(image, channels), network.plus(pixels, image));
+        let output = network.plus(scaled, shifted);
+        network.finish(output)
+    });
+}
