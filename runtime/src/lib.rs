@@ -21,7 +21,7 @@ compile_error!("weights are used in place, which needs a little-endian target");
 
 #[cfg(any(feature = "alloc", test))]
 extern crate alloc;
-#[cfg(test)]
+#[cfg(any(feature = "std", test))]
 extern crate std;
 
 mod arena;
@@ -38,6 +38,8 @@ mod kernel;
 pub mod kernels;
 mod operator;
 mod ops;
+#[cfg(feature = "std")]
+pub mod owned;
 mod piece;
 mod plan;
 mod port;
@@ -48,6 +50,8 @@ mod tensor;
 
 pub use arena::{Aligned, Arena};
 pub use backend::Backend;
+#[cfg(feature = "std")]
+pub use backend::Threads;
 pub use error::{ArenaKind, Cause, Error, OperatorSite, TensorSite};
 pub use flatling_schema::{self as schema, TensorType};
 #[cfg(feature = "alloc")]

@@ -11,6 +11,8 @@ mod frame;
 mod arm_dsp;
 #[cfg(backend = "helium")]
 mod helium;
+#[cfg(hosted)]
+pub mod host;
 mod int8;
 mod layout;
 #[cfg(backend = "riscv")]
@@ -18,6 +20,8 @@ mod riscv;
 #[cfg(any(backend = "riscv", backend = "thumb"))]
 mod scalar;
 mod scale;
+#[cfg(feature = "std")]
+mod threads;
 #[cfg(backend = "thumb")]
 mod thumb;
 #[cfg(not(backend = "portable"))]
@@ -29,6 +33,8 @@ use core::fmt;
 use int8::Int8;
 pub use int8::Scaling;
 pub use layout::{Packing, Tile};
+#[cfg(feature = "std")]
+pub use threads::Threads;
 pub use unit::{Job, Matrix, Portable, Strides, Unit, gather};
 
 #[cfg(backend = "arm_dsp")]
@@ -61,14 +67,32 @@ pub enum Backend {
     Helium,
     /// 32-bit RISC-V with a multiplier.
     Riscv,
+    /// x86-64 with AVX2 and FMA. Like the three that follow, it needs the `std` feature.
+    Avx2,
+    /// Any AArch64 core.
+    Neon,
+    /// AArch64 with the dot product extension.
+    NeonDot,
+    /// AArch64 with the int8 matrix extension.
+    NeonI8mm,
 }
 
 impl Backend {
     /// Every back end, in the order of their discriminants.
-    pub const ALL: &[Self] = &[Self::Portable, Self::Thumb, Self::ArmDsp, Self::Helium, Self::Riscv];
+    pub const ALL: &[Self] = &[
+        Self::Portable,
+        Self::Thumb,
+        Self::ArmDsp,
+        Self::Helium,
+        Self::Riscv,
+        Self::Avx2,
+        Self::Neon,
+        Self::NeonDot,
+        Self::NeonI8mm,
+    ];
 
     /// Those that the build script can choose.
-    pub const BUILDABLE: &[Self] = Self::ALL;
+    pub const BUILDABLE: &[Self] = Self::ALL.split_at(Self::Avx2 as usize).0;
 
     /// The back end that the build script chose for the target.
     pub const BUILT: Self = <Built as Int8>::BACKEND;
@@ -78,11 +102,19 @@ impl Backend {
 
     /// The fastest back end that runs here.
     pub fn native() -> Self {
+        #[cfg(hosted)]
+        if let Some(&best) = Self::ALL.iter().rfind(|&&backend| host::supports(backend)) {
+            return best;
+        }
         Self::BUILT
     }
 
     /// Whether it runs here. Firmware has only the one that it was built for.
     pub fn is_available(self) -> bool {
+        #[cfg(hosted)]
+        if host::supports(self) {
+            return true;
+        }
         self == Self::BUILT
     }
 
@@ -94,18 +126,35 @@ impl Backend {
             Self::ArmDsp => "arm-dsp",
             Self::Helium => "helium",
             Self::Riscv => "riscv",
+            Self::Avx2 => "avx2",
+            Self::Neon => "neon",
+            Self::NeonDot => "neon-dotprod",
+            Self::NeonI8mm => "neon-i8mm",
         }
+    }
+
+    /// Calls `work`. As far as that is inlined, the compiler may use this back end's vectors for it.
+    #[inline(always)]
+    pub(crate) fn vectorized(self, work: impl FnOnce()) {
+        #[cfg(all(hosted, target_arch = "x86_64"))]
+        if let Some(vectors) = self.vectors() {
+            return host::Isa::enabled(vectors, work);
+        }
+        work();
     }
 
     #[inline(always)]
     pub(crate) fn run_int8(self, job: impl Job<i8>) {
-        job.run::<BuiltUnit>();
+        self.vectorized(
+            #[inline(always)]
+            || job.run::<BuiltUnit>(),
+        );
     }
 
     /// [`Backend::packing`] of a back end that is running, which is a constant in firmware.
     #[inline(always)]
     pub(crate) fn native_packing(self) -> Option<Packing> {
-        Self::BUILT.packing()
+        if cfg!(hosted) { self } else { Self::BUILT }.packing()
     }
 
     #[inline(always)]
