@@ -1,6 +1,7 @@
-//! Writes a model as a `.tflite` file. The same model gives the same bytes.
+//! Writes a model as a `.tflite` file, or as text. The same model gives the same bytes.
 
 mod archive;
+mod mlir;
 mod version;
 
 use std::collections::HashMap;
@@ -8,6 +9,7 @@ use std::collections::HashMap;
 use flatling_schema::options::{CallOnceOptions, IfOptions, WhileOptions};
 use flatling_schema::{BufferPool, FORMAT_VERSION, owned};
 
+pub use self::mlir::{Style, mlir};
 use crate::graph::{Control, Graph, Model, Node, Op, Port, Shape, Value, ValueId};
 use crate::{Error, Result};
 

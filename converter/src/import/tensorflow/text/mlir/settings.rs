@@ -25,7 +25,7 @@ const TYPES_OF_RESULTS: &[(&str, usize, &str)] = &[
     ),
     ("element_dtype", 1, "TensorListPopBack"),
     ("index_type", 1, "TopKV2"),
-    ("out_idx", 1, "Unique UniqueV2"),
+    ("out_idx", 1, "ListDiff Unique UniqueV2"),
     ("out_type", 0, "LowerBound Shape ShapeN Size UpperBound VariableShape"),
     ("output_type", 0, "ArgMax ArgMin"),
     ("shape_type", 0, "TensorListElementShape"),

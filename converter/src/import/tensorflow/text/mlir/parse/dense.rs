@@ -123,7 +123,8 @@ impl<'a> Parser<'a> {
             return Ok([inner.unwrap_or_default(), vec![rows.len() as i64]].concat());
         }
         let mut number = |parser: &mut Self| {
-            Ok::<_, Error>(numbers.push((parser.place(), parser.require(atom, "a number")?)))
+            let place = parser.place();
+            parser.require(atom, "a number").map(|number| numbers.push((place, number)))
         };
         if self.sees("(") {
             self.list(ROUND, number)?;
