@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use flatling_converter::data::Dataset;
+use flatling_converter::export::Style;
+use flatling_converter::graph::Model;
 use flatling_converter::quantize::Quantization;
 use flatling_converter::report::Report;
 use flatling_converter::tensorflow::TensorFlowOptions;
@@ -52,6 +54,9 @@ pub struct Arguments {
     /// The longest sequence that a GRU or simple RNN is unrolled for; a longer one becomes a loop
     #[arg(long, default_value_t = Options::LONGEST_UNROLLED, value_name = "STEPS")]
     unroll: usize,
+    /// Print the graph to stderr after each stage, as MLIR in the tfl dialect
+    #[arg(long)]
+    dump_mlir: bool,
     #[command(flatten)]
     tensorflow: TensorFlow,
 }
@@ -106,7 +111,7 @@ fn named_shape(text: &str) -> Result<(String, Vec<usize>), String> {
 
 pub fn main(arguments: Arguments) -> Result<String> {
     let Arguments { source, output, calibration, float_io, .. } = arguments;
-    crate::run::protect(&output, [Some(&source), calibration.as_ref()].into_iter().flatten())?;
+    flatling::protect(&output, [Some(&source), calibration.as_ref()].into_iter().flatten())?;
     let calibration = calibration.map(|path| Dataset::open(&path)).transpose()?;
     let options = Options {
         inputs: arguments.inputs,
@@ -121,8 +126,17 @@ pub fn main(arguments: Arguments) -> Result<String> {
         },
         unroll: Some(arguments.unroll),
         tensorflow: arguments.tensorflow.into(),
+        unfold_batch_matmul: false,
     };
-    let converted = convert(&source, &options, &mut Bar(None))?;
+    let converted = convert(&source, &options, &mut Bar(None, arguments.dump_mlir))?;
+    if !converted.foreign_operators.is_empty() {
+        write_atomically(&output, &converted.bytes)?;
+        let names = Vec::from_iter(converted.foreign_operators).join(", ");
+        return Ok(format!(
+            "wrote {}\nruns where these custom operators are supplied: {names}",
+            output.display()
+        ));
+    }
     let report = Report::new(&converted.bytes, Core::M4.backend())?;
     ensure!(report.problem.is_none(), "{}", report.problem.unwrap_or_default());
     write_atomically(&output, &converted.bytes)?;
@@ -145,10 +159,16 @@ fn runtimes(tflm_obstacles: &[Unsupported]) -> String {
     format!("runs on flatling and LiteRT; {} (try --target tflm)", Vec::from_iter(reasons).join("; "))
 }
 
-/// Draws progress on a terminal, and nothing elsewhere.
-struct Bar(Option<ProgressBar>);
+/// Draws progress on a terminal, and nothing elsewhere. If its flag is set, it also dumps each stage.
+struct Bar(Option<ProgressBar>, bool);
 
 impl Progress for Bar {
+    fn stage(&mut self, name: &'static str, model: &Model) {
+        if self.1 {
+            flatling::dump(name, model, &Style { locations: true, most_printed: 16, ..Style::default() });
+        }
+    }
+
     fn report(&mut self, task: &'static str, done: usize, total: usize) {
         let style = || {
             ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} {eta}").expect("the template is valid")

@@ -7,7 +7,6 @@ mod features;
 mod inspect;
 mod run;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -37,25 +36,11 @@ fn main() -> ExitCode {
         Command::Features(arguments) => features::main(&arguments),
         Command::Completions { shell } => completions(shell),
     };
-    match result.and_then(|text| print(&text)) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    flatling::exit(result.and_then(|text| flatling::print((text + "\n").as_bytes())))
 }
 
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<String> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), "flatling", &mut script);
     Ok(String::from_utf8(script)?)
-}
-
-/// Prints a command's result. A reader that stops early, as `head` does, is no error.
-fn print(text: &str) -> anyhow::Result<()> {
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
 }

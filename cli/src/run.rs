@@ -1,9 +1,9 @@
 //! `flatling run`.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use flatling::protect;
 use flatling_converter::audio::FrontEnd;
 use flatling_converter::{plan_for_host, read_file};
 use flatling_runtime::Interpreter;
@@ -54,12 +54,4 @@ pub fn with_interpreter<T>(path: &Path, work: impl FnOnce(&mut Interpreter) -> R
     let model = read_file(path)?;
     let plan = plan_for_host(&model).with_context(|| path.display().to_string())?;
     work(&mut Interpreter::new(plan.program(), &mut plan.arena())?)
-}
-
-/// Refuses to write over a file that the command reads.
-pub fn protect<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-    let Ok(target) = fs::canonicalize(output) else { return Ok(()) };
-    let is_read = inputs.into_iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == target));
-    ensure!(!is_read, "{} is an input of this command: choose another output file", output.display());
-    Ok(())
 }

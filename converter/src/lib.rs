@@ -44,6 +44,8 @@ pub struct Converted {
     pub left_in_float: BTreeSet<String>,
     /// The nodes that keep TensorFlow Lite Micro from running the file.
     pub tflm_obstacles: Vec<Unsupported>,
+    /// The custom operators that flatling has no kernel for. Whoever runs the file must supply them.
+    pub foreign_operators: BTreeSet<String>,
 }
 
 /// Converts the model at `source`, whose format is recognized from its contents.
@@ -58,14 +60,20 @@ pub fn convert_model(
     progress: &mut dyn Progress,
 ) -> Result<Converted> {
     let mut rewrites = passes::Counts::default();
+    progress.stage("import", &model);
     passes::optimize_model(&mut model, options, &mut rewrites)?;
+    progress.stage("optimize", &model);
     let left_in_float = match &options.quantization {
         Some(quantization) => {
             quantize::quantize(&mut model, quantization, options.target, &mut rewrites, progress)?
         }
         None => BTreeSet::new(),
     };
+    if options.quantization.is_some() {
+        progress.stage("quantize", &model);
+    }
     passes::finish(&mut model, options, &mut rewrites)?;
+    progress.stage("finish", &model);
     let tflm_obstacles = tflm::obstacles(&model);
     if options.target == Target::Tflm && !tflm_obstacles.is_empty() {
         let advise = |Unsupported { node, reason }| Unsupported {
@@ -77,7 +85,11 @@ pub fn convert_model(
         return Err(Error::Unsupported(tflm_obstacles.into_iter().map(advise).collect()));
     }
     let bytes = export::export(&model)?;
-    // Whatever is written loads. A plan for a device leaves the weights in the file, which saves a copy of them.
+    let foreign_operators = foreign_operators(&model);
+    if !foreign_operators.is_empty() {
+        return Ok(Converted { bytes, rewrites, left_in_float, tflm_obstacles, foreign_operators });
+    }
+    // Whatever else is written loads. A plan for a device leaves the weights in the file, which saves a copy of them.
     Plan::new(&bytes, Config::new(kernels::ALL)).map_err(|error| {
         match Error::from(error).named_by(&model) {
             Error::Node { node, cause } if options.quantization.is_some() => {
@@ -86,7 +98,20 @@ pub fn convert_model(
             other => other,
         }
     })?;
-    Ok(Converted { bytes, rewrites, left_in_float, tflm_obstacles })
+    Ok(Converted { bytes, rewrites, left_in_float, tflm_obstacles, foreign_operators })
+}
+
+fn foreign_operators(model: &graph::Model) -> BTreeSet<String> {
+    let names =
+        model.graphs.iter().flat_map(graph::Graph::nodes).filter_map(|node| match node.control()? {
+            graph::Control::Custom { name, .. } => Some(name),
+            _ => None,
+        });
+    names.filter(|name| !has_custom_kernel(name)).cloned().collect()
+}
+
+fn has_custom_kernel(name: &str) -> bool {
+    kernels::ALL.iter().any(|kernel| kernel.custom_name() == Some(name))
 }
 
 /// How to run models on this machine.

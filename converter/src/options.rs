@@ -22,6 +22,8 @@ pub struct Options {
     pub target: Target,
     /// The most steps of a recurrent layer to unroll, if not [`Options::LONGEST_UNROLLED`].
     pub unroll: Option<usize>,
+    /// Whether a BATCH_MATMUL becomes a FULLY_CONNECTED for each of its matrices, for runtimes that lack it.
+    pub unfold_batch_matmul: bool,
     /// What only concerns TensorFlow sources.
     pub tensorflow: TensorFlowOptions,
 }
@@ -49,6 +51,9 @@ pub enum Target {
 pub trait Progress {
     /// `done` of the `total` items of `task` are finished.
     fn report(&mut self, task: &'static str, done: usize, total: usize);
+
+    /// `model` is what the stage `name` left: `import`, `optimize`, `quantize` or `finish`.
+    fn stage(&mut self, _name: &'static str, _model: &crate::graph::Model) {}
 }
 
 impl Progress for () {

@@ -11,7 +11,7 @@ use flatling_schema::{BuiltinOperator as Code, view};
 use crate::graph::{
     Control, DEFAULT_SIGNATURE, Graph, Model, Node, Op, Operator, Scales, TensorType, Value, ValueId,
 };
-use crate::{Error, Options, Refusals, Result};
+use crate::{Error, Options, Refusals, Result, has_custom_kernel};
 
 /// It places the source's tensors, so it would be wrong for ours.
 const MEMORY_PLAN: &str = "OfflineMemoryAllocation";
@@ -69,10 +69,6 @@ fn check_operators(sources: &[ModelGraph]) -> Result<()> {
         }
     }
     refusals.finish()
-}
-
-fn has_custom_kernel(name: &str) -> bool {
-    flatling_runtime::kernels::ALL.iter().any(|kernel| kernel.custom_name() == Some(name))
 }
 
 fn control(node: &flatling_runtime::Node) -> Result<Option<Control>> {

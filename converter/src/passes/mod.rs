@@ -11,6 +11,7 @@ mod padding;
 mod qdq;
 mod recurrent;
 mod shapes;
+mod unfold;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -75,7 +76,9 @@ const NECESSITIES: &[Rule] = &[
 /// Lowers the recurrent layers of `model`, and optimizes each of its graphs.
 pub fn optimize_model(model: &mut Model, options: &Options, counts: &mut Counts) -> Result<()> {
     recurrent::lower(model, options, counts)?;
-    model.graphs.iter_mut().try_for_each(|graph| optimize(graph, counts))
+    model.graphs.iter_mut().try_for_each(|graph| optimize(graph, counts))?;
+    let mut unfolded = model.graphs.iter_mut().filter(|_| options.unfold_batch_matmul);
+    unfolded.try_for_each(|graph| apply(graph, [unfold::BATCH_MATMUL].iter().chain(NECESSITIES), counts))
 }
 
 /// Applies every simplification until none is left to apply.

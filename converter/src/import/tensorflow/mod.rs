@@ -1,5 +1,6 @@
 //! TensorFlow graphs: GraphDefs, SavedModels and MLIR text.
 
+mod custom;
 mod node;
 mod operators;
 mod options;
