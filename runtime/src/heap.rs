@@ -2,7 +2,7 @@
 
 use alloc::vec;
 use alloc::vec::Vec;
-use core::ops::{Deref, DerefMut};
+use core::ops::{Deref, DerefMut, Range};
 
 use zerocopy::FromZeros;
 
@@ -90,6 +90,24 @@ impl Sizes {
     /// The memory that `model` needs, found without writing its plan.
     pub fn of(model: &[u8], config: Config) -> Result<Self, Error> {
         Ok(measure(model, config)?.0.sizes)
+    }
+}
+
+/// A piece of the scratch arena.
+#[derive(Clone, Debug)]
+pub struct ArenaBuffer {
+    /// Where it is.
+    pub bytes: Range<usize>,
+    /// When it is in use. Each signature takes one moment for its inputs, one for each of its steps, and one for
+    /// its outputs.
+    pub life: Range<usize>,
+}
+
+impl ArenaBuffer {
+    /// The buffers of `model`, in the order that they come into use.
+    pub fn all(model: &[u8], config: Config) -> Result<Vec<Self>, Error> {
+        let (measured, mut work) = measure(model, config)?;
+        measured.buffers(&mut work)
     }
 }
 

@@ -55,7 +55,7 @@ pub use backend::Threads;
 pub use error::{ArenaKind, Cause, Error, OperatorSite, TensorSite};
 pub use flatling_schema::{self as schema, TensorType};
 #[cfg(feature = "alloc")]
-pub use heap::{HeapArena, Plan};
+pub use heap::{ArenaBuffer, HeapArena, Plan};
 pub use interpreter::{Interpreter, Progress, Resident};
 pub use kernel::{Kernel, Types};
 pub use operator::{Inputs, Operator, Outputs};

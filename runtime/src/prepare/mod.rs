@@ -187,6 +187,17 @@ pub(crate) fn measure_in<'a>(
 }
 
 impl<'a> Measured<'a> {
+    /// The placed buffers, from the tables that [`measure`] left in `work`.
+    #[cfg(feature = "alloc")]
+    pub fn buffers(&self, work: &mut [u8]) -> Result<alloc::vec::Vec<crate::ArenaBuffer>, Error> {
+        let mut work = Work::new(aligned(work), self.tensors, self.buffers)?;
+        let describe = |buffer: &work::Buffer| crate::ArenaBuffer {
+            bytes: buffer.offset as usize..(buffer.offset + buffer.size) as usize,
+            life: buffer.first_step as usize / 2..buffer.last_step as usize / 2 + 1,
+        };
+        Ok(work.buffers().iter().map(describe).collect())
+    }
+
     /// The second pass. `work` starts as [`measure`] left it, and `plan` is aligned and of the measured size.
     /// `on_kernel` is told the position of each kernel that lowers an operator.
     pub fn write<'p>(
