@@ -171,6 +171,15 @@ impl Layer {
         }
     }
 
+    /// Sets the distance between a convolution's taps along the height and the width.
+    pub fn set_dilations(&mut self, [y, x]: [i32; 2]) {
+        match &mut self.operator {
+            Operator::Conv2d(options) => (options.dilation_y, options.dilation_x) = (y, x),
+            Operator::DepthwiseConv2d(options) => (options.dilation_y, options.dilation_x) = (y, x),
+            _ => {}
+        }
+    }
+
     /// The zeros that `padding` would put before and after the height and the width of this layer's input.
     pub fn padding_amounts(&self, graph: &Graph, padding: Padding) -> [[usize; 2]; 2] {
         let Some(sliding) = self.sliding() else { return Default::default() };

@@ -1,5 +1,7 @@
 //! Reads float arithmetic for what it computes, so that rules need not list its spellings.
 
+use flatling_schema::BuiltinOperator;
+
 use super::layer::has_activation;
 use crate::graph::{Graph, Node, Operator, ValueId};
 
@@ -27,8 +29,18 @@ pub fn operands_both_ways(node: &Node) -> impl Iterator<Item = (ValueId, ValueId
     node.optional(0).zip(node.optional(1)).into_iter().flat_map(|(a, b)| [(a, b), (b, a)])
 }
 
+/// Whether `node` is the operator `code`, with no fused activation.
+pub fn is_plain(node: &Node, code: BuiltinOperator) -> bool {
+    node.builtin().is_some_and(|operator| operator.code() == code && !has_activation(operator))
+}
+
+/// The node that gives `value`, if it [`is_plain`] `code` and free to run later.
+pub fn made_by(graph: &Graph, value: ValueId, code: BuiltinOperator) -> Option<&Node> {
+    graph.producer(value).filter(|node| is_plain(node, code) && !graph.touches_state(node))
+}
+
 fn is_product(node: &Node) -> bool {
-    matches!(node.builtin(), Some(operator @ Operator::Mul(_)) if !has_activation(operator))
+    is_plain(node, BuiltinOperator::Mul)
 }
 
 /// `value` as the product of something and a float constant.

@@ -4,14 +4,17 @@ mod activation;
 mod affine;
 mod arithmetic;
 pub(crate) mod common;
+mod dilation;
 pub(crate) mod layer;
 pub(crate) mod layout;
 mod matching;
+mod normalization;
 mod padding;
-mod qdq;
+pub(crate) mod qdq;
 mod recurrent;
 mod shapes;
 mod unfold;
+mod upsampling;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -46,6 +49,16 @@ const SIMPLIFICATIONS: &[Rule] = &[
     rule(TIDYING, shapes::to_reshape),
     rule("reshapes merged", shapes::merge_reshapes),
     rule("flatten dropped before FULLY_CONNECTED", shapes::drop_flatten),
+    rule("reshape dropped after FULLY_CONNECTED", shapes::drop_unflatten),
+    rule("broadcast dropped", shapes::drop_broadcast),
+    rule("dilated convolution recognized", dilation::recognize),
+    rule("upsampling recognized", upsampling::recognize),
+    rule(TIDYING, upsampling::merge),
+    rule("SOFTMAX recognized", normalization::softmax),
+    rule("LOG_SOFTMAX recognized", normalization::log_softmax),
+    rule("L2_NORMALIZATION recognized", normalization::unit_norm),
+    rule("layer normalization recognized", normalization::centre_first),
+    rule(TIDYING, normalization::squared_difference),
     rule(TIDYING, arithmetic::simplify),
     rule(TIDYING, arithmetic::simplify_matmul),
     rule("clip made a rectifier", activation::from_clip),

@@ -1,10 +1,17 @@
 //! Changes of shape that need not happen.
 
+use flatling_schema::BuiltinOperator::BroadcastTo;
+use flatling_schema::options::FullyConnectedOptions;
+
 use super::activation::rectifier;
 use super::affine::{absorbs_scale, repeating};
-use super::matching::scalar;
+use super::layer::Layer;
+use super::matching::{made_by, scalar};
 use super::{Rewritten, or_decline};
 use crate::graph::{Graph, Node, Operator, TensorType, ValueId};
+
+/// Runtimes broadcast only so many dimensions.
+const MOST_AXES: usize = 4;
 
 /// A reshape of a reshape, or to the same shape.
 pub fn merge_reshapes(graph: &mut Graph, node: &Node) -> Rewritten {
@@ -27,13 +34,40 @@ pub fn drop_flatten(graph: &mut Graph, node: &Node) -> Rewritten {
     if output.shape.len() != 2 || graph[source].shape.is_empty() {
         return Ok(None);
     }
-    let operator = Operator::FullyConnected(flatling_schema::options::FullyConnectedOptions {
-        keep_dims: false,
-        ..*options
-    });
+    let operator = Operator::FullyConnected(FullyConnectedOptions { keep_dims: false, ..*options });
     let mut inputs = node.inputs.clone();
     inputs[0] = Some(source);
     Ok(graph.add_node_with(operator, inputs, |_, new| new.clone_from(&output))?.pop())
+}
+
+/// FULLY_CONNECTED can keep its input's leading dimensions too, which `tensordot` restores with a reshape.
+pub fn drop_unflatten(graph: &mut Graph, node: &Node) -> Rewritten {
+    let rows = or_decline!(node.optional(0).filter(|_| matches!(node.builtin(), Some(Operator::Reshape(_)))));
+    let mut layer = or_decline!(graph.sole_producer(rows).and_then(|node| Layer::of(graph, node)));
+    let Operator::FullyConnected(options) = &mut layer.operator else { return Ok(None) };
+    let (input, shape) = (graph[layer.input].shape, graph[node.outputs[0]].shape);
+    let [units, depth] = graph[layer.weights].shape.dims()?;
+    let fits =
+        shape.len() > 2 && shape.innermost() == units && shape.with(shape.len() - 1, depth) == Ok(input);
+    options.keep_dims = true;
+    fits.then(|| layer.add_to(graph)).transpose()
+}
+
+/// Arithmetic stretches its operands by itself.
+pub fn drop_broadcast(graph: &mut Graph, node: &Node) -> Rewritten {
+    use Operator::{Add, Div, Maximum, Minimum, Mul, Sub};
+    let output = &graph[node.outputs[0]];
+    let is_arithmetic = matches!(node.builtin(), Some(Add(_) | Div(_) | Maximum | Minimum | Mul(_) | Sub(_)));
+    if !is_arithmetic || output.dtype != TensorType::Float32 || output.shape.len() > MOST_AXES {
+        return Ok(None);
+    }
+    let narrowed = |side: usize| {
+        let mut inputs = [node.input(0), node.input(1)];
+        inputs[side] = made_by(graph, inputs[side], BroadcastTo)?.input(0);
+        (graph[inputs[1 - side]].shape == output.shape).then_some(inputs)
+    };
+    let inputs = or_decline!((0..2).find_map(narrowed));
+    graph.add(node.op.clone(), &inputs).map(Some)
 }
 
 /// SQUEEZE and EXPAND_DIMS are reshapes, and so is a slice of everything.
@@ -52,9 +86,6 @@ pub fn to_reshape(graph: &mut Graph, node: &Node) -> Rewritten {
 /// An operator on each element goes before the reshapes of its operands. There it can fuse with the layer
 /// before, and the reshapes around one-dimensional layers meet and cancel.
 pub fn hoist_over_reshapes(graph: &mut Graph, node: &Node) -> Rewritten {
-    /// Runtimes broadcast only so many dimensions.
-    const MOST_AXES: usize = 4;
-
     let output = graph[node.outputs[0]].clone();
     let variable = or_decline!(node.operands().find(|&id| graph[id].data.is_none()));
     let shape = graph[or_decline!(graph.reshaped(variable))].shape;

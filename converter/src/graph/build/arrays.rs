@@ -136,6 +136,9 @@ impl Graph {
         if parts.len() <= 1 {
             return Ok(parts.pop().unwrap_or(first));
         }
+        if let Some((source, count)) = self.repeated_parts(&parts, axis) {
+            return self.repeat(source, axis, count);
+        }
         if parts.len() > MOST_CONCATENATED {
             let runs = parts.chunks(MOST_CONCATENATED).map(|run| self.concat(run, axis));
             let runs = runs.collect::<Result<Vec<_>>>()?;
@@ -143,6 +146,17 @@ impl Graph {
         }
         let options = ConcatenationOptions { axis: axis as i32, ..Default::default() };
         self.rearrange(Operator::Concatenation(options), &parts)
+    }
+
+    /// The tensor and the count, if `parts` are each of its slices along `axis` so many times in turn.
+    fn repeated_parts(&self, parts: &[ValueId], axis: usize) -> Option<(ValueId, usize)> {
+        let split =
+            self.producer(parts[0]).filter(|node| matches!(node.builtin(), Some(Operator::Split(_))))?;
+        let (source, count) = (split.input(1), parts.len() / split.outputs.len());
+        let repeated = split.outputs.iter().flat_map(|part| std::iter::repeat_n(part, count));
+        let is_sliced =
+            self[source].shape.get(axis) == Some(&split.outputs.len()) && self[parts[0]].shape[axis] == 1;
+        (count > 1 && is_sliced && repeated.eq(parts)).then_some((source, count))
     }
 
     /// `parts` joined along a new `axis`.
@@ -230,6 +244,14 @@ impl Graph {
         }
         let dims = self.indices(dims)?;
         self.rearrange(Operator::BroadcastTo, &[input, dims])
+    }
+
+    /// `input` with each part along `axis` repeated in place.
+    pub fn repeat(&mut self, input: ValueId, axis: usize, count: usize) -> Result<ValueId> {
+        let (len, shape) = (self.dim(input, axis)?, self[input].shape);
+        let parts = self.reshape(input, &[shape.outer(axis + 1), 1, shape.stride(axis)])?;
+        let repeated = self.tile(parts, &[1, count, 1])?;
+        self.reshape(repeated, &shape.with(axis, len.saturating_mul(count))?)
     }
 
     /// `input` repeated along each axis. TensorFlow Lite Micro has no TILE, so this broadcasts.

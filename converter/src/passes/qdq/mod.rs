@@ -19,17 +19,29 @@ use crate::quantize::weights;
 /// What is added to an int8 to make the uint8 with the same meaning.
 const UNSIGNED_OFFSET: i32 = 128;
 
-/// Returns whether anything changed.
+/// Makes int8 of the operators whose results the source rounds anyway. Returns whether anything changed.
 pub(super) fn fuse(graph: &mut Graph, counts: &mut Counts) -> Result<bool> {
+    sweep(graph, counts, false)
+}
+
+/// Also makes int8 of the operators whose range follows from their inputs', at the cost of rounding their results.
+#[allow(dead_code)]
+pub(crate) fn complete(graph: &mut Graph, counts: &mut Counts) -> Result<()> {
+    sweep(graph, counts, true)?;
+    super::common::share(graph, counts)
+}
+
+fn sweep(graph: &mut Graph, counts: &mut Counts, may_round: bool) -> Result<bool> {
     let targets = targets(graph);
-    if targets.is_empty() {
+    if targets.is_empty() && !may_round {
         return Ok(false);
     }
     let mut fused = 0;
     let changed = graph.sweep(|graph, node| match node.builtin() {
         Some(Operator::Quantize) => Ok(shortened(graph, node)?.map(|result| vec![result])),
         Some(Operator::Dequantize) => Ok(signed(graph, node)?.map(|result| vec![result])),
-        _ => in_integers(graph, node, &targets).inspect(|results| fused += usize::from(results.is_some())),
+        _ => in_integers(graph, node, &targets, may_round)
+            .inspect(|results| fused += usize::from(results.is_some())),
     })?;
     if fused > 0 {
         *counts.entry("operators made int8 with the source's scales").or_default() += fused;
@@ -119,6 +131,7 @@ fn in_integers(
     graph: &mut Graph,
     node: &Node,
     targets: &HashMap<ValueId, Affine>,
+    may_round: bool,
 ) -> Result<Option<Vec<ValueId>>> {
     let is_float = |value: &ValueId| graph[*value].dtype == TensorType::Float32;
     let (constants, computed): (Vec<_>, Vec<_>) =
@@ -132,8 +145,20 @@ fn in_integers(
     let role = roles::of_node(graph, node);
     let is_exact = constants.is_empty() && sources.iter().all(|&(_, affine)| affine == first);
     let output = match role {
-        Role::Preserving if is_exact && (target.is_some() || !blends(node)) => first,
-        Role::Fixed(affine) if target.is_some() => affine,
+        Role::Preserving if is_exact && (may_round || target.is_some() || !blends(node)) => first,
+        Role::Fixed(affine) if may_round || target.is_some() => affine,
+        Role::Free
+            if target.is_none() && (may_round && blends(node) || node.builtin() == Some(&Operator::Relu)) =>
+        {
+            first
+        }
+        Role::Preserving if may_round && target.is_none() => {
+            let ends =
+                sources.iter().flat_map(|(_, affine)| [i8::MIN, i8::MAX].map(|end| affine.dequantize(end)));
+            let elements =
+                constants.iter().flat_map(|&constant| graph[constant].elements().unwrap_or_default());
+            or_decline!(grid::of_constant(&ends.chain(elements.copied()).collect::<Vec<_>>()))
+        }
         Role::Free | Role::Preserving | Role::Weighted(_) => or_decline!(target),
         _ => return Ok(None),
     };

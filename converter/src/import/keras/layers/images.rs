@@ -3,7 +3,6 @@
 use crate::Result;
 use crate::graph::{Interpolation, Sampling, Steps, ValueId};
 use crate::import::keras::call::Call;
-use crate::import::keras::operations;
 
 /// `input` with its channels last, and whether the layer has them first.
 pub fn move_channels_last(call: &mut Call, input: ValueId) -> Result<(ValueId, bool)> {
@@ -74,8 +73,7 @@ pub fn up_sampling(call: &mut Call, input: ValueId) -> Result<ValueId> {
         let factors = call.sizes("size", dims.len())?.ok_or_else(|| call.missing("size"))?;
         if dims.len() == 3 {
             let mut axes = factors.into_iter().enumerate();
-            return axes
-                .try_fold(input, |x, (axis, factor)| operations::repeat_along(call, x, axis + 1, factor));
+            return axes.try_fold(input, |x, (axis, factor)| call.graph.repeat(x, axis + 1, factor));
         }
         let size: Vec<_> = dims.iter().zip(factors).map(|(dim, factor)| dim * factor).collect();
         call.graph.resize(input, &size, interpolation(call, "nearest")?, Sampling::HalfPixel)

@@ -92,19 +92,11 @@ pub fn tile(call: &mut Call) -> Result<ValueId> {
     call.graph.tile(input, &repeats)
 }
 
-/// `input` with each part along `axis` repeated in place.
-pub fn repeat_along(call: &mut Call, input: ValueId, axis: usize, count: usize) -> Result<ValueId> {
-    let shape = call.shape(input);
-    let parts = call.graph.reshape(input, &[shape[..=axis].iter().product(), shape.stride(axis)])?;
-    let repeated = call.graph.tile(parts, &[1, count])?;
-    call.graph.reshape(repeated, &shape.with(axis, shape[axis].saturating_mul(count))?)
-}
-
 pub fn repeat(call: &mut Call) -> Result<ValueId> {
     let input = call.input()?;
     let (input, axis) = along_axis(call, input, "")?;
     match call.list("repeats")?.as_deref() {
-        Some(&[count]) => repeat_along(call, input, axis, count),
+        Some(&[count]) => call.graph.repeat(input, axis, count),
         _ => Err(call.refuse("a different count for each element")),
     }
 }

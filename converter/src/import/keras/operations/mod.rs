@@ -6,7 +6,7 @@ mod math;
 mod products;
 mod reductions;
 
-pub use arrays::{concatenate, encode_one_hot, repeat_along};
+pub use arrays::{concatenate, encode_one_hot};
 use math::{binary, logical, pairwise, unary};
 pub use products::contract;
 pub use reductions::axes_or_all;

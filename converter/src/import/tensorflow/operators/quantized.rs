@@ -20,8 +20,8 @@ pub(super) const OPERATORS: Family = &[
     })
     .limits(FAKE),
     one(
-        "QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4",
-        "axis input_max input_min narrow_range num_bits range_given round_mode signed_input",
+        "QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4",
+        "axis narrow_range num_bits range_given round_mode signed_input",
         quantize_and_dequantize,
     )
     .limits("Constant ranges. Only a constant may do without `range_given`."),
@@ -79,7 +79,6 @@ fn quantize_and_dequantize(g: &mut Graph, n: &Node) -> Result<ValueId> {
     };
     let is_given = n.flag("range_given", has_bits_input)?;
     let [mins, maxes] = match is_given {
-        true if n.input_count() == 1 => [vec![n.real("input_min", 0.0)?], vec![n.real("input_max", 0.0)?]],
         true => [n.reals(1)?, n.reals(2)?],
         false => [extremes(g, n, Reduction::Min, axis)?, extremes(g, n, Reduction::Max, axis)?],
     };

@@ -40,8 +40,8 @@ pub(super) const OPERATORS: Family = &[
     .limits(LENGTHS),
     one("RFFT2D", "", |g, n| spectrum(g, n.input(0)?, &n.sizes_at(1)?)).limits(LENGTHS),
     one("Sum", "keep_dims", |g, n| reduce(g, n, Reduction::Sum, n.input(0)?)),
-    many("TopK TopKV2", "index_type k sorted", |g, n| {
-        let mut results = g.top(n.input(0)?, how_many(n, 1)?)?;
+    many("TopKV2", "index_type sorted", |g, n| {
+        let mut results = g.top(n.input(0)?, size(n.integer_at(1)?)?)?;
         results[1] = g.cast(results[1], n.dtype("index_type", TensorType::Int32)?)?;
         Ok(results)
     })
@@ -69,11 +69,6 @@ fn extreme_index(g: &mut Graph, n: &Node, is_greatest: bool) -> Result<ValueId> 
     g.cast(index, wanted)
 }
 
-/// `k`, which older operators have as an attribute and newer ones as the input at `index`.
-fn how_many(n: &Node, index: usize) -> Result<usize> {
-    size(if n.input_count() > index { n.integer_at(index)? } else { n.required_integer("k")? })
-}
-
 /// How often `comparison` holds along the last axis.
 fn count(g: &mut Graph, comparison: Operator, inputs: [ValueId; 2]) -> Result<ValueId> {
     let truths = g.add(comparison, &inputs)?;
@@ -84,7 +79,8 @@ fn count(g: &mut Graph, comparison: Operator, inputs: [ValueId; 2]) -> Result<Va
 fn is_in_top(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let targets = g.expand_dims(n.input(1)?, 1)?;
     let own = g.gather_in_batches(n.input(0)?, targets, 1, 1)?;
-    let inputs = [count(g, Operator::Greater, [n.input(0)?, own])?, g.scalar(how_many(n, 2)? as i32)];
+    let most = size(if n.has("k") { n.required_integer("k")? } else { n.integer_at(2)? })?;
+    let inputs = [count(g, Operator::Greater, [n.input(0)?, own])?, g.scalar(most as i32)];
     g.add(Operator::Less, &inputs)
 }
 
