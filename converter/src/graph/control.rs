@@ -1,9 +1,11 @@
 //! Nodes that the runtime has no shape rule for: calls of other graphs, variables and custom operators.
 
+use std::collections::HashMap;
+
 use bytes::Bytes;
 use flatling_schema::BuiltinOperator;
 
-use super::{Graph, Node, Op, Operator, Shape, TensorType, Value, ValueId};
+use super::{Graph, Model, Node, Op, Operator, Shape, TensorType, Value, ValueId};
 use crate::Result;
 
 /// What such a node does. Graphs are named by their position in the [`Model`](super::Model).
@@ -74,7 +76,43 @@ impl Control {
     }
 }
 
+impl Model {
+    /// A model of `entries`, whose nodes name graphs by their position in `callees`. Those that nothing calls are left out.
+    pub(crate) fn link(entries: Vec<Graph>, mut callees: Vec<Graph>) -> Self {
+        let (mut graphs, mut positions) = (entries, HashMap::new());
+        let mut next = 0;
+        while next < graphs.len() {
+            let mut nodes = std::mem::take(&mut graphs[next].nodes);
+            for node in nodes.iter_mut().flatten() {
+                let named = match &mut node.op {
+                    Op::Control(Control::While { condition: first, body: second }, _)
+                    | Op::Control(Control::If { then: first, otherwise: second }, _) => vec![first, second],
+                    Op::Control(Control::CallOnce(only), _) => vec![only],
+                    _ => continue,
+                };
+                for callee in named {
+                    *callee = *positions.entry(*callee).or_insert_with(|| {
+                        graphs.push(std::mem::take(&mut callees[*callee]));
+                        graphs.len() - 1
+                    });
+                }
+            }
+            // From here on every graph stays, so every call must.
+            (graphs[next].nodes, graphs[next].has_pure_calls) = (nodes, false);
+            next += 1;
+        }
+        Self { graphs, ..Self::default() }
+    }
+}
+
 impl Graph {
+    /// Has the graph at `setup` run before all else, on the first invocation only.
+    pub(crate) fn start_with(&mut self, setup: usize) {
+        let call = Op::Control(Control::CallOnce(setup), Vec::new());
+        self.nodes.insert(0, Some(Node::new(&self.name, call, &[], Vec::new())));
+        self.links.iter_mut().flat_map(|links| &mut links.producer).for_each(|position| *position += 1);
+    }
+
     /// A graph that only other graphs call, and that so has no signature.
     pub fn callee() -> Self {
         Self { name: String::new(), ..Self::default() }

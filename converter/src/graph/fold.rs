@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use flatling_runtime::{Cause, Interpreter, Operator};
 
-use super::{Graph, Node, ValueId};
+use super::{Graph, Node, Value, ValueId};
 use crate::export::export;
 use crate::{Error, Result, plan_for_host};
 
@@ -15,6 +15,13 @@ impl Graph {
     pub(crate) fn fold(&mut self, node: &Node) -> Result<Option<Vec<ValueId>>> {
         if let Some(constant) = self.fold_shape(node)? {
             return Ok(Some(vec![constant]));
+        }
+        let is_empty = |&output: &ValueId| self[output].shape.elements() == 0;
+        if node.builtin().is_some() && !self.touches_state(node) && node.outputs.iter().all(is_empty) {
+            let empty = |&output: &ValueId| {
+                self.add_value(Value { data: Some(Bytes::new()), ..self[output].clone() })
+            };
+            return Ok(Some(node.outputs.iter().map(empty).collect()));
         }
         let bytes = |id: ValueId| self[id].info(0).bytes().unwrap_or(usize::MAX);
         let size_in = node.operands().map(bytes).fold(0, usize::saturating_add);
@@ -37,7 +44,7 @@ impl Graph {
             Err(other) => return Err(other),
         };
         let constants = node.outputs.iter().zip(results).map(|(&output, data)| {
-            let constant = super::Value { data: Some(data), ..self[output].clone() };
+            let constant = Value { data: Some(data), ..self[output].clone() };
             self.add_value(constant)
         });
         Ok(Some(constants.collect()))

@@ -72,6 +72,8 @@ pub struct Graph {
     pub output_tensor_names: HashMap<String, String>,
     /// What the nodes that are added from now on are called: the source's name for the current layer.
     pub scope: String,
+    /// Whether the graphs that it calls are known to assign no variable, so that an unused call can go.
+    pub(crate) has_pure_calls: bool,
     values: Vec<Value>,
     links: Vec<Links>,
     /// `None` where a node was removed.
@@ -87,6 +89,7 @@ impl Default for Graph {
             name: DEFAULT_SIGNATURE.into(),
             output_tensor_names,
             scope,
+            has_pure_calls: false,
             values,
             links,
             nodes,
@@ -114,7 +117,12 @@ impl Graph {
 
     /// Every value that was ever added, whether or not anything still refers to it.
     pub fn value_ids(&self) -> impl ExactSizeIterator<Item = ValueId> + use<> {
-        (0..self.values.len() as u32).map(ValueId)
+        self.value_ids_from(0)
+    }
+
+    /// The values that were added after the `first` ones.
+    pub(crate) fn value_ids_from(&self, first: usize) -> impl ExactSizeIterator<Item = ValueId> + use<> {
+        (first as u32..self.values.len() as u32).map(ValueId)
     }
 
     /// The node that computes `value`.

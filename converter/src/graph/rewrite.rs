@@ -30,8 +30,7 @@ impl Graph {
                 replacements.insert(old, new);
             }
             (first_node..self.nodes.len()).rev().for_each(|position| self.remove_if_unused(position));
-            (first_value as u32..self.values.len() as u32)
-                .for_each(|index| self.free_if_unused(ValueId(index)));
+            self.value_ids_from(first_value).for_each(|value| self.free_if_unused(value));
             if results.is_some() {
                 changed = true;
                 self.release(node);
@@ -53,17 +52,28 @@ impl Graph {
 
     /// Replaces the inputs, then the outputs, with the ones given, and removes what they do not need.
     pub fn set_ports(&mut self, inputs: Vec<Port>, outputs: Vec<Port>) {
-        std::mem::take(&mut self.outputs).iter().for_each(|port| self.links[port.value.index()].uses -= 1);
+        self.truncate_outputs(0);
         outputs.iter().for_each(|port| self.add_output(&port.name, port.value));
         self.inputs = inputs;
         self.remove_unused();
+    }
+
+    /// Replaces the inputs, and removes nothing.
+    pub(crate) fn set_inputs(&mut self, inputs: Vec<Port>) {
+        self.inputs = inputs;
+    }
+
+    /// Keeps the first `len` outputs, and removes nothing else.
+    pub(crate) fn truncate_outputs(&mut self, len: usize) {
+        self.outputs.drain(len..).for_each(|port| self.links[port.value.index()].uses -= 1);
     }
 
     fn take_if_unused(&mut self, position: usize) -> Option<Node> {
         let node = self.nodes[position].as_ref()?;
         let is_needed = |&output: &ValueId| self.uses(output) > 0 || self[output].is_variable;
         // A graph that it calls may assign to variables.
-        let calls = node.control().is_some_and(|control| !control.callees().is_empty());
+        let calls =
+            !self.has_pure_calls && node.control().is_some_and(|control| !control.callees().is_empty());
         if calls || node.outputs.is_empty() || node.outputs.iter().any(is_needed) {
             None
         } else {

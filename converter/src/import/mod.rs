@@ -6,7 +6,7 @@ mod keras;
 mod manual;
 mod onnx;
 mod operands;
-#[allow(dead_code, unused_imports)]
+mod order;
 pub mod tensorflow;
 mod tflite;
 
@@ -20,11 +20,8 @@ use crate::{Error, Options, Result, read_file};
 
 /// Reads the model at `path`, whose format is recognized from its contents.
 pub fn import(path: &Path, options: &Options) -> Result<Model> {
-    if path.is_dir() {
-        return Err(Error::Source(format!(
-            "{} is a folder, and SavedModels are not read: save the model as one .keras, .h5 or .onnx file",
-            path.display()
-        )));
+    if let Some(folder) = tensorflow::folder(path) {
+        return tensorflow::import_folder(folder, options).map_err(|error| located(folder, error));
     }
     import_bytes(path, read_file(path)?, options)
 }
@@ -32,23 +29,32 @@ pub fn import(path: &Path, options: &Options) -> Result<Model> {
 /// Reads a model that is in memory. `path` names it in messages, and locates any files that it refers to.
 pub fn import_bytes(path: &Path, bytes: Vec<u8>, options: &Options) -> Result<Model> {
     let bytes = Bytes::from(bytes);
-    let model = if tflite::recognizes(&bytes) {
+    let is_open = options.tensorflow.format.is_none();
+    let model = if is_open && tflite::recognizes(&bytes) {
         tflite::import(&bytes, options)
-    } else if keras::recognizes(&bytes) {
+    } else if is_open && keras::recognizes(&bytes) {
         keras::import(bytes, options)
-    } else if onnx::recognizes(&bytes) {
+    } else if is_open && onnx::recognizes(&bytes) {
         onnx::import(path, bytes, options)
+    } else if let Some(format) = options.tensorflow.format.or_else(|| tensorflow::recognize(&bytes)) {
+        return tensorflow::import(path, bytes, format, options).map_err(|error| located(path, error));
     } else {
-        Err(Error::Source("this is not a Keras (.h5, .keras), ONNX or TFLite file".into()))
+        Err(invalid("this is not a TensorFlow (GraphDef, MLIR), Keras (.h5, .keras), ONNX or TFLite file"))
     };
-    let mut model = model.map_err(|error| match error {
-        Error::Source(message) => Error::Source(format!("{}: {message}", path.display())),
-        Error::Runtime(error) => Error::Source(format!("{}: {error}", path.display())),
-        other => other,
-    })?;
+    let mut model = model.map_err(|error| located(path, error))?;
+    tensorflow::refuse_options(&options.tensorflow).map_err(|error| located(path, error))?;
     let mut entries = model.graphs.iter_mut().filter(|graph| !graph.name.is_empty());
     entries.try_for_each(|graph| select_ports(graph, options))?;
     Ok(model)
+}
+
+/// `error` with the file that it is about in front.
+fn located(path: &Path, error: Error) -> Error {
+    match error {
+        Error::Source(message) => Error::Source(format!("{}: {message}", path.display())),
+        Error::Runtime(error) => Error::Source(format!("{}: {error}", path.display())),
+        other => other,
+    }
 }
 
 /// The shape of an input, from the options or else from the source, where `None` is an unknown dimension.

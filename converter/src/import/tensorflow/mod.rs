@@ -1,17 +1,45 @@
 //! TensorFlow graphs: GraphDefs, SavedModels and MLIR text.
+//!
+//! Each format is read into one form. A walk then follows the nodes that each signature needs, and translates them.
 
+mod body;
+mod budget;
+mod control;
 mod custom;
+mod cuts;
+mod entries;
+mod faults;
+mod library;
+mod lists;
 mod node;
 mod operators;
 mod options;
 mod proto;
+mod recurrent;
+mod saved_model;
+mod signatures;
+mod state;
+mod structure;
 mod tensor;
 mod text;
+mod variables;
+mod walk;
 
+use std::collections::HashMap;
+use std::path::Path;
+
+use bytes::Bytes;
 pub use node::Node;
 pub use options::{Format, Lowerings, TensorFlowOptions};
 
 pub use super::operands::Operands;
+use super::{invalid, located, require};
+use crate::graph::Model;
+use crate::passes::layout::ports_channels_last;
+use crate::{Options, Result, read_file};
+
+/// How deeply functions, loops and branches may be nested.
+const MOST_DEPTH: usize = 48;
 
 /// What every format is read into.
 #[derive(Debug, Default)]
@@ -20,7 +48,7 @@ struct Source {
     /// If there are none, the options name the inputs and outputs, or the graph's own ends are taken.
     signatures: Vec<Signature>,
     /// The saved contents of variables, by their `shared_name`, or else their node's name.
-    variables: std::collections::HashMap<String, proto::Tensor>,
+    variables: HashMap<String, proto::Tensor>,
 }
 
 /// One way to call a graph.
@@ -32,4 +60,92 @@ struct Signature {
     outputs: Vec<(String, String)>,
     /// Nodes that run even if no output needs them.
     effects: Vec<String>,
+}
+
+/// The SavedModel's folder, if `path` is one or is the file with its graphs.
+pub(super) fn folder(path: &Path) -> Option<&Path> {
+    if path.is_dir() {
+        return Some(path);
+    }
+    // A frozen graph may have been given the same name.
+    let is_saved_model = || match read_file(path) {
+        Ok(bytes) => recognize(&bytes).is_none(),
+        Err(_) => false,
+    };
+    let folder = path
+        .parent()
+        .filter(|_| saved_model::FILES.iter().any(|name| path.ends_with(name)) && is_saved_model())?;
+    Some(if folder.as_os_str().is_empty() { Path::new(".") } else { folder })
+}
+
+/// The format of a file. A binary GraphDef starts with a node, its library or its versions: field 1, 2 or 4.
+pub(super) fn recognize(bytes: &[u8]) -> Option<Format> {
+    text::recognize(bytes).or(matches!(bytes.first(), Some(0x0a | 0x12 | 0x22)).then_some(Format::GraphDef))
+}
+
+/// Fails if any of `options` is set, for a source of another kind.
+pub(super) fn refuse_options(options: &TensorFlowOptions) -> Result<()> {
+    let TensorFlowOptions { tags, signatures, input_types, control_outputs, composites, .. } = options;
+    let counts = [tags.len(), signatures.len(), input_types.len(), control_outputs.len(), composites.len()];
+    require(
+        counts == [0; 5],
+        "tags, signatures, input types, control outputs and composites are for TensorFlow sources",
+    )
+}
+
+pub(super) fn import_folder(folder: &Path, options: &Options) -> Result<Model> {
+    let is_expected = matches!(options.tensorflow.format, None | Some(Format::SavedModel));
+    require(is_expected, "this is a SavedModel, and another format was asked for")?;
+    translate(saved_model::read(folder, &options.tensorflow)?, options)
+}
+
+pub(super) fn import(path: &Path, bytes: Bytes, format: Format, options: &Options) -> Result<Model> {
+    require(options.tensorflow.tags.is_empty(), "only a SavedModel has tags")?;
+    let is_meta = path.extension().is_some_and(|extension| extension == "meta");
+    translate(if is_meta { saved_model::read_meta(path, bytes)? } else { read(bytes, format)? }, options)
+}
+
+fn read(bytes: Bytes, format: Format) -> Result<Source> {
+    let graph = match format {
+        Format::Mlir => return text::mlir(&bytes),
+        Format::SavedModel => return Err(invalid("this is a file, and a SavedModel is a folder")),
+        Format::GraphDef if text::recognize(&bytes).is_none() && recognize(&bytes).is_some() => {
+            decode(bytes, "GraphDef")?
+        }
+        Format::GraphDef => text::graph(&bytes)?,
+    };
+    Ok(Source { graph, ..Source::default() })
+}
+
+fn decode<M: prost::Message + Default>(bytes: Bytes, kind: &str) -> Result<M> {
+    M::decode(bytes).map_err(|error| invalid(format!("the {kind} is damaged or cut short: {error}")))
+}
+
+/// The graph whose library has the functions of a file of composites.
+fn read_composites(path: &Path) -> Result<proto::Graph> {
+    let bytes = Bytes::from(read_file(path)?);
+    let format = recognize(&bytes).unwrap_or(Format::Mlir);
+    Ok(read(bytes, format).map_err(|error| located(path, error))?.graph)
+}
+
+fn translate(mut source: Source, options: &Options) -> Result<Model> {
+    let TensorFlowOptions { composites, operator_definitions, .. } = &options.tensorflow;
+    let mut composites = composites.iter().map(|path| read_composites(path)).collect::<Result<Vec<_>>>()?;
+    let definitions =
+        operator_definitions.iter().map(|text| text::definition(text)).collect::<Result<_>>()?;
+    composites.iter_mut().chain([&mut source.graph]).for_each(control::frames::rewrite);
+    let graphs = [&source.graph].into_iter().chain(&composites);
+    let library = library::Library::new(graphs.clone(), definitions);
+
+    let chosen = signatures::choose(&source, &library, options)?;
+    let entries = chosen.iter().map(|entry| entries::Pruned::new(&source, entry, &library));
+    let entries = entries.collect::<Result<Vec<_>>>()?;
+    entries::check_names(&entries, options)?;
+    let budget = budget::Budget::new(graphs, source.variables.values(), entries.len());
+    let walker = walk::Walker::new(&library, variables::Variables::new(&source.variables), budget, options);
+    let mut model = state::translate(walker, &source, &entries)?;
+    if options.channels_last {
+        model.graphs[..entries.len()].iter_mut().try_for_each(|graph| ports_channels_last(graph, false))?;
+    }
+    Ok(model)
 }

@@ -96,7 +96,7 @@ pub(super) fn dtype(code: i32) -> Result<TensorType> {
     })
 }
 
-fn element_bytes(code: i32) -> Result<usize> {
+pub(super) fn element_bytes(code: i32) -> Result<usize> {
     Ok(match storage(code)? {
         Storage::Kept(_, bytes) => bytes,
         Storage::Converted(element) => element.bits() / 8,

@@ -1,0 +1,136 @@
+//! Inputs and outputs, which may be at any named tensor, even inside a function.
+
+use std::collections::HashMap;
+
+use super::body::split;
+use super::proto::{self, Setting};
+use super::tensor;
+use super::walk::{Binding, Slot, Walker};
+use crate::graph::{Shape, TensorType, Value};
+use crate::import::{input_shape, invalid};
+use crate::{Options, Result};
+
+/// A tensor that is replaced with an input, or is taken for an output.
+pub(super) struct Cut<'m> {
+    /// Its name in the signature.
+    pub port: &'m str,
+    pub tensor: &'m str,
+    pub is_input: bool,
+    /// Whether the main graph has no such node, so that the name is how that of one in a function ends.
+    pub is_inner: bool,
+    /// The name of each node that it was found at, and the input or the output.
+    pub found: Vec<(String, Binding)>,
+}
+
+impl Cut<'_> {
+    /// Whether an option that has `name` means this cut.
+    pub fn is_called(&self, name: &str) -> bool {
+        name == self.port || split(name) == split(self.tensor)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Cuts<'m> {
+    /// The inputs come first.
+    pub all: Vec<Cut<'m>>,
+    /// Their positions, by the last part of their nodes' names.
+    by_name: HashMap<&'m str, Vec<usize>>,
+    /// Whether a given shape must fit the declared one. In a GraphDef it replaces that, as it does for TensorFlow.
+    checks_shapes: bool,
+}
+
+fn last_part(name: &str) -> &str {
+    name.rsplit_once('/').map_or(name, |(_, part)| part)
+}
+
+impl<'m> Cuts<'m> {
+    pub fn new(all: Vec<Cut<'m>>, checks_shapes: bool) -> Self {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for (position, cut) in all.iter().enumerate() {
+            by_name.entry(last_part(split(cut.tensor).0)).or_default().push(position);
+        }
+        Self { all, by_name, checks_shapes }
+    }
+}
+
+impl Walker<'_> {
+    /// Applies the cuts at `node`, whose whole name is `name`, to its outputs.
+    pub fn cut(&mut self, node: &proto::Node, name: &str, is_inner: bool, slot: &mut Slot) {
+        for position in self.cuts.by_name.get(last_part(name)).cloned().unwrap_or_default() {
+            let cut = &self.cuts.all[position];
+            let (wanted, output) = split(cut.tensor);
+            let fits = name
+                .strip_suffix(wanted)
+                .is_some_and(|start| start.is_empty() || is_inner && start.ends_with('/'));
+            if !fits || cut.is_inner != is_inner {
+                continue;
+            }
+            let (port, is_input) = (cut.port, cut.is_input);
+            let mut binding = self.dereference(slot.output(output).clone());
+            if is_input {
+                let computed = binding.tensor().map(|value| &self.scope.graph[value]);
+                binding = match input(
+                    &self.cuts.all[position],
+                    node,
+                    computed,
+                    self.cuts.checks_shapes,
+                    self.options,
+                ) {
+                    Ok(value) => Binding::Tensor(self.scope.graph.add_input(port, value)),
+                    Err(error) => self.refuse(format!("the input '{port}'"), error),
+                };
+                slot.listed.resize(slot.listed.len().max(output + 1), slot.rest.clone());
+                slot.listed[output] = binding.clone();
+            }
+            self.cuts.all[position].found.push((name.into(), binding));
+        }
+    }
+}
+
+/// The type and shape of the input at `cut`: from the options, from its node, or as that node is `computed`.
+fn input(
+    cut: &Cut,
+    node: &proto::Node,
+    computed: Option<&Value>,
+    checks_shape: bool,
+    options: &Options,
+) -> Result<Value> {
+    let (output, is_placeholder) = (split(cut.tensor).1, node.operator.starts_with("Placeholder"));
+    if is_placeholder && output > 0 {
+        return Err(invalid(format!("its node has no output {output}")));
+    }
+    let setting = |name| node.attributes.get(name)?.setting.as_ref();
+    let given = options.tensorflow.input_types.iter().find(|(name, _)| cut.is_called(name));
+    let dtype = match given.map(|&(_, dtype)| dtype).or(computed.map(|value| value.dtype)) {
+        Some(dtype) => dtype,
+        None => match ["dtype", "DstT", "out_type", "output_type", "T"].into_iter().find_map(setting) {
+            Some(&Setting::Type(code)) if is_placeholder || tensor::dtype(code).is_ok() => {
+                tensor::dtype(code)?
+            }
+            _ => TensorType::Float32,
+        },
+    };
+    let own = match setting("shape") {
+        Some(Setting::Shape(shape)) if is_placeholder => shape.sizes(),
+        _ => None,
+    };
+    let noted = || match setting("_output_shapes")? {
+        Setting::List(list) => list.shapes.get(output)?.sizes(),
+        _ => None,
+    };
+    let declared = own.or_else(|| Some(computed?.shape.iter().copied().map(Some).collect())).or_else(noted);
+    let shape = match (options.input_shapes.iter().find(|(name, _)| cut.is_called(name)), declared) {
+        (Some((name, _)), Some(declared)) if checks_shape && is_placeholder => {
+            input_shape(name, &declared, options)?
+        }
+        (Some((_, dims)), _) => Shape::new(dims.iter().copied())?,
+        (None, Some(declared)) => input_shape(cut.port, &declared, options)?,
+        (None, None) => {
+            return Err(invalid(format!(
+                "its shape is not in the file: give it with --input-shape {}=1,...",
+                cut.port
+            )));
+        }
+    };
+    Ok(Value::new(dtype, shape))
+}

@@ -1,0 +1,85 @@
+//! SavedModels, and the `.meta` files of TensorFlow 1: a graph, its signatures and a checkpoint.
+
+mod checkpoint;
+pub(super) mod proto;
+mod restore;
+mod table;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
+
+use bytes::Bytes;
+use checkpoint::Checkpoint;
+
+use super::{Signature, Source, TensorFlowOptions, decode, text};
+use crate::import::invalid;
+use crate::{Result, read_file};
+
+/// What the file with the graphs may be called.
+pub const FILES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
+
+/// Reads the SavedModel in `folder`.
+pub(super) fn read(folder: &Path, options: &TensorFlowOptions) -> Result<Source> {
+    let Some(path) = FILES.iter().map(|name| folder.join(name)).find(|path| path.is_file()) else {
+        return Err(invalid("this is not a SavedModel: name the folder that has saved_model.pb in it"));
+    };
+    let bytes = read_file(&path)?;
+    let model: proto::SavedModel =
+        if path.ends_with(FILES[0]) { decode(bytes.into(), "SavedModel")? } else { text::message(&bytes)? };
+    restore(choose(model.graphs, &options.tags)?, &folder.join("variables").join("variables"))
+}
+
+/// Reads the `.meta` file at `path`, with the checkpoint of the same name.
+pub(super) fn read_meta(path: &Path, bytes: Bytes) -> Result<Source> {
+    restore(decode(bytes, "MetaGraphDef")?, &path.with_extension(""))
+}
+
+/// The graph with exactly the given `tags`.
+fn choose(mut graphs: Vec<proto::MetaGraph>, tags: &[String]) -> Result<proto::MetaGraph> {
+    let wanted: BTreeSet<_> =
+        if tags.is_empty() { ["serve"].into() } else { tags.iter().map(String::as_str).collect() };
+    let fits = |graph: &proto::MetaGraph| wanted == graph.about.tags.iter().map(String::as_str).collect();
+    match graphs.iter().position(fits) {
+        Some(index) => Ok(graphs.swap_remove(index)),
+        None if tags.is_empty() && graphs.len() == 1 => Ok(graphs.swap_remove(0)),
+        None if graphs.is_empty() => Err(invalid("the SavedModel is damaged or cut short: it has no graph")),
+        None => {
+            let known: Vec<_> = graphs.iter().map(|graph| graph.about.tags.join(",")).collect();
+            let (wanted, known) = (Vec::from_iter(wanted).join(","), known.join(" or "));
+            Err(invalid(format!("no graph has the tags {wanted}: choose {known} with --tags")))
+        }
+    }
+}
+
+/// The graph with the variables of the checkpoint at `prefix`.
+fn restore(meta: proto::MetaGraph, prefix: &Path) -> Result<Source> {
+    let restored = restore::trace(&meta.graph, &meta.saver.restore);
+    let mut variables = HashMap::new();
+    if !restored.is_empty() {
+        let checkpoint = Checkpoint::open(prefix)?;
+        for restore::Restored { variable, key, part } in restored {
+            variables.insert(variable, checkpoint.tensor(&key, &part)?);
+        }
+    }
+    // Those whose names start so only set up tables and training.
+    let signatures = meta.signatures.into_iter().filter(|(name, _)| !name.starts_with("__saved_model_"));
+    let signature = |(name, signature): (String, proto::Signature)| Signature {
+        name,
+        inputs: ports(signature.inputs),
+        outputs: ports(signature.outputs),
+        effects: Vec::new(),
+    };
+    // One that the checkpoint lacks must not pass for one that was never saved, so it gets a tensor of no type.
+    let variables = variables.into_iter().map(|(name, tensor)| (name, tensor.unwrap_or_default())).collect();
+    Ok(Source { graph: meta.graph, signatures: signatures.map(signature).collect(), variables })
+}
+
+/// Ports in the order of their names, in which `output_2` comes before `output_10`. The file has no order.
+fn ports(ports: BTreeMap<String, proto::Port>) -> Vec<(String, String)> {
+    let mut ports: Vec<_> = ports.into_iter().map(|(name, port)| (name, port.tensor)).collect();
+    ports.sort_by_cached_key(|(name, _)| {
+        let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        (stem.to_owned(), name.len())
+    });
+    ports
+}

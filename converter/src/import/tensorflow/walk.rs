@@ -1,0 +1,320 @@
+//! Follows the source's nodes, with what their outputs stand for. Functions are inlined.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
+
+use bytes::Bytes;
+
+use super::body::{Body, Step, Tap};
+use super::budget::Budget;
+use super::control::switch::{self, Guard};
+use super::cuts::Cuts;
+use super::faults::{Fault, Faults};
+use super::library::{Function, Library};
+use super::lists::List;
+use super::proto::{self, Attributes, Setting};
+use super::structure::{self, Takes};
+use super::variables::{Variable, Variables};
+use super::{MOST_DEPTH, Node, Operands, custom, operators};
+use crate::graph::{Graph, ValueId};
+use crate::import::{invalid, refusal, require};
+use crate::{Error, Options, Result, has_custom_kernel};
+
+/// What an output of a node stands for.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Binding {
+    Tensor(ValueId),
+    List(Rc<List>),
+    /// The handle of a resource variable.
+    Resource(Variable),
+    /// A variable of TensorFlow 1, which whatever wants a tensor reads.
+    Reference(Variable),
+    /// It cannot be converted, which only matters if an output depends on it.
+    Refused(Fault),
+    /// It is on the side of a `Switch` that is never taken.
+    Dead,
+}
+
+impl Binding {
+    pub fn tensor(&self) -> Option<ValueId> {
+        if let Self::Tensor(value) = *self { Some(value) } else { None }
+    }
+
+    pub fn fault(&self) -> Option<Fault> {
+        if let Self::Refused(fault) = *self { Some(fault) } else { None }
+    }
+}
+
+/// The outputs of a step.
+pub(super) struct Slot {
+    pub listed: Vec<Binding>,
+    /// What any further ones are.
+    pub rest: Binding,
+    /// When the step runs.
+    pub guard: Guard,
+    /// The predicate of a `Switch` that is not known yet.
+    pub switch: Option<Binding>,
+}
+
+impl Slot {
+    pub fn new(listed: Vec<Binding>) -> Self {
+        Self { listed, rest: Binding::Refused(Fault::UNREAD), guard: Guard::new(), switch: None }
+    }
+
+    pub fn all(rest: Binding) -> Self {
+        Self { rest, ..Self::new(Vec::new()) }
+    }
+
+    pub fn output(&self, index: usize) -> &Binding {
+        self.listed.get(index).unwrap_or(&self.rest)
+    }
+}
+
+/// A graph that is being built.
+#[derive(Default)]
+pub(super) struct Scope {
+    pub graph: Graph,
+    /// What the variables that may change hold by now.
+    pub contents: BTreeMap<Variable, Binding>,
+    /// The constants of the others.
+    pub frozen: HashMap<Variable, Binding>,
+    /// How many values the budget has counted.
+    pub counted: usize,
+}
+
+/// One call of a function.
+#[derive(Default)]
+struct Frame {
+    file: usize,
+    attributes: Attributes,
+    /// What its nodes' names start with.
+    prefix: String,
+    depth: usize,
+}
+
+/// A function, with settings for its placeholders.
+pub(super) struct Callee<'m> {
+    function: &'m Function<'m>,
+    attributes: Attributes,
+}
+
+pub(super) struct Walker<'m> {
+    pub scope: Scope,
+    /// The graphs of loops and branches. Nodes name each by its position here.
+    pub callees: Vec<Graph>,
+    pub library: &'m Library<'m>,
+    pub options: &'m Options,
+    pub variables: Variables<'m>,
+    pub faults: Faults,
+    pub cuts: Cuts<'m>,
+    pub budget: Budget,
+    /// Inside a loop or a branch, the constants so far: each pass rearranges the same weights again.
+    pub repeated: Option<HashSet<Bytes>>,
+    frame: Frame,
+}
+
+impl<'m> Walker<'m> {
+    pub fn new(
+        library: &'m Library<'m>,
+        variables: Variables<'m>,
+        budget: Budget,
+        options: &'m Options,
+    ) -> Self {
+        let (scope, callees, faults, cuts, repeated, frame) = Default::default();
+        Self { scope, callees, library, options, variables, faults, cuts, budget, repeated, frame }
+    }
+
+    /// The results of `body`. What goes wrong with one node is a fault in its outputs, and no error.
+    pub fn run(&mut self, body: &Body<'m>, arguments: Vec<Binding>) -> Result<Vec<Binding>> {
+        let mut slots: Vec<_> = arguments.into_iter().map(|argument| Slot::new(vec![argument])).collect();
+        self.budget.spend(1 + slots.len() / 16)?;
+        for step in &body.steps {
+            let name = format!("{}{}", self.frame.prefix, step.node.name);
+            // Names are copied into values and messages, so long ones count for more.
+            self.budget.spend(1 + step.node.inputs.len() / 16 + name.len() / 128)?;
+            self.scope.graph.scope.clone_from(&name);
+            let mut slot = self.step(step, &slots, &name);
+            if self.repeated.is_none() {
+                self.cut(step.node, &name, self.frame.depth > 0, &mut slot);
+            }
+            self.count_values();
+            slots.push(slot);
+        }
+        self.budget.spend(0)?;
+        let result = |tap: &Tap| {
+            let binding = self.resolve(tap, &slots);
+            self.dereference(binding)
+        };
+        Ok(body.results.iter().map(result).collect())
+    }
+
+    fn count_values(&mut self) {
+        const LEAST_SHARED_BYTES: usize = 1024;
+
+        let Scope { graph, counted, .. } = &mut self.scope;
+        self.budget.count(graph, *counted, |data| {
+            let Some(known) = self.repeated.as_mut().filter(|_| data.len() >= LEAST_SHARED_BYTES) else {
+                return true;
+            };
+            known.get(data).map(|twin| *data = twin.clone()).is_none() && known.insert(data.clone())
+        });
+        *counted = graph.value_ids().len();
+    }
+
+    fn resolve(&mut self, tap: &Tap, slots: &[Slot]) -> Binding {
+        let reason = match tap.place {
+            Some((slot, output)) if slot < slots.len() => return slots[slot].output(output).clone(),
+            Some(_) => "it depends on itself: the file is damaged",
+            None => "no node has this name: the file is damaged",
+        };
+        self.refuse(format!("'{}'", tap.name), invalid(reason))
+    }
+
+    pub fn refuse(&mut self, subject: String, error: Error) -> Binding {
+        Binding::Refused(self.faults.add(subject, error, Vec::new()))
+    }
+
+    fn step(&mut self, step: &Step<'m>, slots: &[Slot], name: &str) -> Slot {
+        let inputs: Vec<_> = step.inputs.iter().map(|tap| self.resolve(tap, slots)).collect();
+        let slot = switch::guarded(self, step, slots, &inputs, |walker| walker.translate(step, &inputs));
+        let (mut slot, error) = match slot {
+            Ok(slot) => match check_outputs(step, &slot) {
+                Ok(()) => return slot,
+                Err(error) if step.guessed.is_some() => (Slot { listed: Vec::new(), ..slot }, error),
+                Err(error) => (slot, error),
+            },
+            Err(error) => (Slot::new(Vec::new()), error),
+        };
+        let subject = self.describe(name, &step.node.operator, &inputs);
+        let fault = self.faults.add(subject, error, inputs.iter().filter_map(Binding::fault).collect());
+        slot.rest = Binding::Refused(fault);
+        if slot.listed.is_empty() {
+            self.spoil(&step.node.operator, &inputs, fault);
+        }
+        slot
+    }
+
+    /// A node's name, its operator and its inputs' shapes, for messages.
+    pub fn describe(&self, name: &str, operator: &str, inputs: &[Binding]) -> String {
+        let describe = |input: &Binding| match *input {
+            Binding::Tensor(id) => format!("{} {}", self.scope.graph[id].dtype, self.scope.graph[id].shape),
+            Binding::List(_) => "a list".into(),
+            Binding::Resource(_) | Binding::Reference(_) => "a variable".into(),
+            Binding::Refused(_) | Binding::Dead => "?".into(),
+        };
+        let inputs: Vec<_> = inputs.iter().map(describe).collect();
+        format!("'{name}' ({operator}{}{})", if inputs.is_empty() { "" } else { " of " }, inputs.join(", "))
+    }
+
+    fn translate(&mut self, step: &Step<'m>, inputs: &[Binding]) -> Result<Slot> {
+        let (operator, options) = (step.node.operator.as_str(), &self.options.tensorflow);
+        let (attributes, lowering) =
+            (self.substituted(&step.node.attributes), options.lowerings.0.get(operator));
+        if let Some(function) =
+            self.library.decomposition(self.frame.file, operator).filter(|_| lowering.is_none())
+        {
+            let callee = Callee { function, attributes: attributes.into_owned() };
+            let arguments = inputs.iter().map(|input| self.dereference(input.clone())).collect();
+            return self.call(&callee, arguments, &format!("{}/", step.node.name)).map(Slot::new);
+        }
+        let own = structure::find(operator).filter(|_| lowering.is_none());
+        let takes = own.as_ref().map_or(Takes::Values, |own| own.takes);
+        let inputs: Vec<_> = match takes {
+            Takes::Anything => inputs.to_vec(),
+            Takes::Values => inputs.iter().map(|input| self.dereference(input.clone())).collect(),
+        };
+        let (supported, definition) = (operators::find(operator), self.library.definition(operator));
+        let is_custom = || options.custom_operators || definition.is_some() || has_custom_kernel(operator);
+        if lowering.is_none() && own.is_none() && supported.is_none() && !is_custom() {
+            return Err(structure::unknown(operator));
+        }
+        if takes == Takes::Values
+            && let Some(fault) = self.faults.join(inputs.iter().filter_map(Binding::fault).collect())
+        {
+            self.spoil(operator, &inputs, fault);
+            return Ok(Slot::all(Binding::Refused(fault)));
+        }
+        let operands = Operands::new(&self.scope.graph, inputs.iter().map(Binding::tensor));
+        let node = Node::new(operator, operands, attributes, &step.wanted);
+        if let Some(own) = own {
+            return (own.translate)(self, &node, step.node, inputs);
+        }
+        if inputs.iter().any(|input| input.tensor().is_none()) {
+            return Err(refusal("it takes a list or a variable's handle, where only tensors are supported"));
+        }
+        let graph = &mut self.scope.graph;
+        let outputs = match (lowering, supported) {
+            (Some(lowering), _) => lowering(graph, &node),
+            (None, Some(supported)) => supported.apply(graph, &node),
+            (None, None) => custom::lower(graph, &node, definition),
+        };
+        Ok(Slot::new(outputs?.into_iter().map(Binding::Tensor).collect()))
+    }
+
+    /// `attributes`, with the caller's settings for any placeholders.
+    fn substituted<'a>(&self, attributes: &'a Attributes) -> Cow<'a, Attributes> {
+        let mut result = Cow::Borrowed(attributes);
+        for (name, attribute) in attributes {
+            if let Some(Setting::Placeholder(other)) = &attribute.setting {
+                let setting = self.frame.attributes.get(other).cloned().unwrap_or_default();
+                result.to_mut().insert(name.clone(), setting);
+            }
+        }
+        result
+    }
+
+    /// The function that an attribute names.
+    pub fn callee(&self, callee: &proto::Callee) -> Result<Callee<'m>> {
+        let function = self.library.function(self.frame.file, &callee.name);
+        let function =
+            function.ok_or_else(|| invalid(format!("the function '{}' is missing", callee.name)))?;
+        Ok(Callee { function, attributes: self.substituted(&callee.attributes).into_owned() })
+    }
+
+    /// Inlines a function. The names of its nodes get `prefix` in front.
+    pub fn call(
+        &mut self,
+        callee: &Callee<'m>,
+        arguments: Vec<Binding>,
+        prefix: &str,
+    ) -> Result<Vec<Binding>> {
+        let (function, depth) = (callee.function, self.frame.depth + 1);
+        require(depth <= MOST_DEPTH, "functions are nested too deeply, or call themselves")?;
+        let (body, definition) = (self.library.body(function), &function.source.definition);
+        if arguments.len() != body.arguments {
+            return Err(invalid(format!(
+                "the function '{}' takes {} inputs",
+                definition.name, body.arguments
+            )));
+        }
+        let defaults =
+            definition.attributes.iter().filter_map(|it| Some((it.name.clone(), it.default.clone()?)));
+        let attributes = defaults.chain(callee.attributes.clone()).collect();
+        let frame = Frame {
+            file: function.file,
+            attributes,
+            prefix: format!("{}{prefix}", self.frame.prefix),
+            depth,
+        };
+        let (caller, name) = (std::mem::replace(&mut self.frame, frame), self.scope.graph.scope.clone());
+        let results = self.run(body, arguments);
+        (self.frame, self.scope.graph.scope) = (caller, name);
+        results
+    }
+}
+
+/// Fails if an output is read that `slot` does not have, or that cannot be told from the others.
+fn check_outputs(step: &Step, slot: &Slot) -> Result<()> {
+    if let Some(name) = step.guessed.filter(|_| slot.listed.len() > 1) {
+        return Err(refusal(format!(
+            "it is not known which of its outputs is '{name}': give its definition, or name a function's result so"
+        )));
+    }
+    match step.wanted.last() {
+        Some(&last) if *slot.output(last) == Binding::Refused(Fault::UNREAD) => {
+            Err(refusal(format!("its output {last} is not supported: export without using it")))
+        }
+        _ => Ok(()),
+    }
+}
