@@ -94,6 +94,14 @@ pub(super) struct Part {
     pub labels: Option<Names>,
     /// What the user should know about how the file was read.
     pub notes: Vec<String>,
+    pub form: Option<Form>,
+}
+
+/// What was taken from a file for want of an option, and so must be the same in every file of a folder.
+pub(super) struct Form {
+    pub found: String,
+    /// What to do if it is not.
+    pub way: &'static str,
 }
 
 impl Part {
@@ -105,6 +113,7 @@ impl Part {
             is_recording: false,
             labels: None,
             notes: Vec::new(),
+            form: None,
         }
     }
 }

@@ -10,9 +10,9 @@ use flatling_runtime::Interpreter;
 
 use super::labels::{Labels, Names};
 use super::numpy::Archive;
-use super::part::{Part, Request, Slot, Stacking};
+use super::part::{Form, Part, Request, Slot, Stacking};
 use super::source::Format;
-use super::{Array, Data, Origin, Sample, arrays, blame, doubts, sound};
+use super::{Array, Data, Origin, Sample, arrays, blame, doubts};
 use crate::audio::Extractor;
 use crate::{Error, Result};
 
@@ -40,17 +40,20 @@ impl Samples {
                 "--sample-rate is {stated} Hz, but the features are for {wanted} Hz"
             )));
         }
-        let has_rate = wanted.is_some() || options.sample_rate.is_some();
         let (ends, current) = Default::default();
         let mut samples = Self { data, inputs, extractor, ends, stacking: Stacking::AsBatch, current };
         if let Origin::Folder(folder, listing) = &*samples.data.origin {
-            let paths = listing.files.iter().map(|file| folder.join(file));
-            if listing.format == Format::Sound && !has_rate {
-                sound::require_one_rate(paths.clone()).map_err(blame(&samples.data.label))?;
-            }
-            for path in paths {
-                let count = listing.format.count(&path, samples.request()).map_err(blame(path.display()))?;
+            let mut first = None;
+            for path in listing.files.iter().map(|file| folder.join(file)) {
+                let (count, form) =
+                    listing.format.count(&path, samples.request()).map_err(blame(path.display()))?;
                 samples.ends.push(samples.len() + count);
+                let Some(Form { found, way }) = form else { continue };
+                let (example, usual) = first.get_or_insert_with(|| (path.clone(), found.clone()));
+                if found != *usual {
+                    let (example, path) = (example.display(), path.display());
+                    return Err(Error::Data(format!("{example} has {usual}, but {path} has {found}: {way}")));
+                }
             }
         } else {
             let part = samples.part(0)?;
@@ -166,7 +169,7 @@ impl Samples {
     ///
     /// `model` is a `.tflite` file with the inputs that the samples are for. It is run on a few of them.
     pub fn warnings(&self, model: &[u8]) -> Result<Vec<String>> {
-        const PROBED: usize = 8;
+        const PROBED: usize = 4;
         let (mut warnings, mut probed, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         if let Origin::Folder(_, listing) = &*self.data.origin {
             warnings.extend(listing.note.iter().map(|note| format!("{}: {note}", self.data.label)));
@@ -178,7 +181,7 @@ impl Samples {
             warnings.extend(notes.map(|note| format!("{}: {note}", self.name(file))));
             probed.push(self.read(sample)?);
         }
-        let doubt = doubts::about(model, &probed)?;
+        let doubt = doubts::about(model, &self.inputs, &probed);
         warnings.extend(doubt.map(|doubt| format!("{}: {doubt}", self.data.label)));
         Ok(warnings)
     }

@@ -10,7 +10,7 @@ use zerocopy::IntoBytes;
 
 use super::bail;
 use super::column::{Column, Store, spool};
-use super::part::{Part, Request, Slot, Windows};
+use super::part::{Form, Part, Request, Slot, Windows};
 use super::wav::Wav;
 
 /// The frames that are worked on at once.
@@ -103,8 +103,10 @@ impl<'a> Sound<'a> {
     }
 }
 
-pub(super) fn count(path: &Path, request: Request) -> io::Result<usize> {
-    Sound::open(path, request).map(|sound| sound.windows.count(sound.steps))
+pub(super) fn count(path: &Path, request: Request) -> io::Result<(usize, Option<Form>)> {
+    let sound = Sound::open(path, request)?;
+    let form = Form { found: format!("{} Hz", sound.rate), way: "give the model's rate with --sample-rate" };
+    Ok((sound.windows.count(sound.steps), Some(form)))
 }
 
 pub(super) fn read(path: &Path, request: Request) -> io::Result<Part> {
@@ -124,21 +126,4 @@ pub(super) fn read(path: &Path, request: Request) -> io::Result<Part> {
     let mut part = sound.windows.cut(log, sound.steps)?;
     part.notes.extend(sound.wav.is_cut_short.then(|| "the file is cut short, and is read to its end".into()));
     Ok(part)
-}
-
-/// Fails if the files have several rates and nothing says which the model wants.
-pub(super) fn require_one_rate(mut paths: impl Iterator<Item = std::path::PathBuf>) -> io::Result<()> {
-    let mut first = None;
-    paths.try_for_each(|path| {
-        // A file that does not open is reported when it is counted.
-        let Ok(Wav { rate, .. }) = Wav::open(&path) else { return Ok(()) };
-        let (usual, example) = first.get_or_insert_with(|| (rate, path.clone()));
-        if rate != *usual {
-            let (example, path) = (example.display(), path.display());
-            bail!(
-                "{example} has {usual} Hz, but {path} has {rate} Hz: give the model's rate with --sample-rate"
-            );
-        }
-        Ok(())
-    })
 }

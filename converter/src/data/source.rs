@@ -8,7 +8,7 @@ use std::path::Path;
 use walkdir::{DirEntry, WalkDir};
 
 use super::numpy::{Archive, NPY_MAGIC, ZIP_MAGIC};
-use super::part::{Part, Request};
+use super::part::{Form, Part, Request};
 use super::{DataOptions, arrays, bail, images, sound, table};
 
 /// A kind of file.
@@ -85,11 +85,11 @@ impl Format {
     }
 
     /// The samples in a file, which is not decoded if that can be avoided.
-    pub fn count(self, path: &Path, request: Request) -> io::Result<usize> {
+    pub fn count(self, path: &Path, request: Request) -> io::Result<(usize, Option<Form>)> {
         match self {
-            Self::Image => Ok(1),
+            Self::Image => Ok((1, None)),
             Self::Sound => sound::count(path, request),
-            Self::Table | Self::Arrays => Ok(self.read(path, request)?.len),
+            Self::Table | Self::Arrays => self.read(path, request).map(|part| (part.len, part.form)),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::numbers::is_numeric;
+use super::numbers::{is_number, is_numeric};
 use super::rows::Row;
 use super::shown;
 use crate::data::part::{Request, Slot, Windows};
@@ -28,7 +28,10 @@ pub(super) enum Kind {
 
 /// Whether a row is a remark, as loggers and `numpy.savetxt` write them.
 pub(super) fn is_comment(row: &Row) -> bool {
-    row.cell(0).starts_with('#') && !row.cell(0).starts_with("#N")
+    let Some(rest) = row.cell(0).strip_prefix('#') else { return false };
+    // Spreadsheets start their errors with the same sign, and people their row numbers.
+    let is_error = rest.ends_with(['!', '?', '#']) || is_numeric(row.cell(0));
+    rest.is_empty() || rest.starts_with(' ') || !is_error && !row.cells.iter().any(|cell| is_number(cell))
 }
 
 impl Layout {
@@ -42,7 +45,8 @@ impl Layout {
         // A title may have a number or two. A row of data with a few bad cells must not pass for one.
         let is_data = |row: &Row| {
             let is_bare = row.cells.iter().all(|cell| cell.is_empty() || is_numeric(cell));
-            !is_comment(row) && (2 * numbers(row) >= usual || is_bare)
+            let is_units = row.cells.iter().all(|cell| cell == "-" || !is_numeric(cell));
+            !is_comment(row) && !is_units && (2 * numbers(row) >= usual || is_bare)
         };
         let mut start = skipped;
         let mut notes = Vec::new();
@@ -61,15 +65,16 @@ impl Layout {
         let mut widths: Vec<_> = rows.iter().map(|row| row.cells.len()).collect();
         widths.sort_unstable();
         let width = widths[widths.len() / 2];
-        let header = above.iter().map(uncommented).find(|row| row.cells.len() >= width && is_filled(row));
+        let header = above
+            .iter()
+            .map(|row| uncommented(row, width))
+            .find(|row| row.cells.len() >= width && is_filled(row));
         let header = header.unwrap_or_default();
-        let kind = |column: usize| {
-            let filled = rows.iter().map(|row| row.cell(column)).filter(|cell| !cell.is_empty());
-            match (filled.clone().count(), filled.filter(|cell| is_numeric(cell)).count()) {
-                (0, _) => Kind::Empty,
-                (all, numbers) if 2 * numbers >= all => Kind::Numbers,
-                _ => Kind::Text,
-            }
+        // One number is enough, so that a column with bad cells is refused and not left out.
+        let kind = |column: usize| match rows.iter().map(|row| row.cell(column)) {
+            cells if cells.clone().any(is_number) => Kind::Numbers,
+            cells if cells.clone().all(str::is_empty) => Kind::Empty,
+            _ => Kind::Text,
         };
         Ok(Self { start, kinds: (0..width.max(header.cells.len())).map(kind).collect(), header, notes })
     }
@@ -128,20 +133,17 @@ impl Layout {
         for key in &options.columns {
             columns.extend(self.find(key)?);
         }
+        let mut left_out = Vec::new();
         if columns.is_empty() {
-            let all = (0..self.kinds.len()).filter(|&column| Some(column) != label);
-            let numeric: Vec<_> = all.clone().filter(|&column| self.kinds[column] == Kind::Numbers).collect();
-            let counts_rows = |column| !self.header.cells.is_empty() && is_counter(self.header.cell(column));
-            columns = numeric.iter().copied().filter(|&column| !counts_rows(column)).collect();
-            if !fits(&columns) && fits(&numeric) {
-                let doubtful = self.list(numeric.iter().copied().filter(|&column| counts_rows(column)));
-                self.notes.push(format!(
-                    "column {doubtful} is fed to the model: if it should not be, use --columns"
-                ));
-                columns = numeric;
-            }
-            let text = all.filter(|&column| self.kinds[column] == Kind::Text && !counts_rows(column));
-            if text.clone().next().is_some() {
+            let is_named =
+                |column| !self.header.cell(column).is_empty() || column == 0 && !self.header.cells.is_empty();
+            let is_known =
+                |column| Some(column) == label || is_named(column) && is_counter(self.header.cell(column));
+            let filled = (0..self.kinds.len()).filter(|&column| self.kinds[column] != Kind::Empty);
+            (columns, left_out) =
+                filled.partition(|&column| self.kinds[column] == Kind::Numbers && !is_known(column));
+            let text: Vec<_> = left_out.iter().copied().filter(|&column| !is_known(column)).collect();
+            if !text.is_empty() {
                 self.notes.push(format!("column {} holds text, and is left out", self.list(text)));
             }
         }
@@ -152,9 +154,10 @@ impl Layout {
                 Some(window) => (format!("a window of {window} rows"), ""),
                 None => ("a row".into(), ", or give --window if each row is a time step"),
             };
-            let notes = self.notes.iter().map(|note| format!("; {note}")).collect::<String>();
+            let besides =
+                if left_out.is_empty() { String::new() } else { format!(" besides {}", self.list(left_out)) };
             bail!(
-                "it has {count} columns of numbers ({names}), but {inputs}, so {need} needs {elements} numbers: choose them with --columns{way}{notes}"
+                "it has {count} columns of values ({names}){besides}, but {inputs}, so {need} needs {elements} numbers: choose them with --columns{way}"
             );
         }
         let windows = || Windows::new(request.only_input("a log")?, columns.len(), options);
@@ -169,11 +172,11 @@ fn is_filled(row: &Row) -> bool {
     2 * cells.clone().filter(|cell| !cell.is_empty()).count() > cells.count()
 }
 
-fn uncommented(row: &Row) -> Row {
+fn uncommented(row: &Row, width: usize) -> Row {
     let mut row = row.clone();
     if is_comment(&row) {
         row.cells[0] = row.cells[0].trim_start_matches(['#', ' ']).into();
-        row.cells.drain(..usize::from(row.cells[0].is_empty()));
+        row.cells.drain(..usize::from(row.cells[0].is_empty() && row.cells.len() > width));
     }
     row
 }

@@ -15,7 +15,7 @@ pub(super) use rows::{Row, Rows};
 use super::bail;
 use super::column::{Column, Store, spool};
 use super::labels::Names;
-use super::part::{Part, Request};
+use super::part::{Form, Part, Request};
 
 pub(super) fn read(path: &Path, request: Request) -> io::Result<Part> {
     let mut rows = Rows::open(path, request.options.decimal)?;
@@ -58,7 +58,11 @@ pub(super) fn read(path: &Path, request: Request) -> io::Result<Part> {
     if let Some(windows) = windows {
         (part, labels) = (windows.cut(part.columns.remove(0), len)?, labels.of_windows(windows));
     }
-    Ok(Part { labels: label.map(|_| labels), notes: layout.notes, ..part })
+    let names: Vec<_> = columns.iter().map(|&column| layout.header.cell(column).to_lowercase()).collect();
+    let is_guessed = request.options.columns.is_empty() && !layout.header.cells.is_empty();
+    let form = is_guessed
+        .then(|| Form { found: format!("the columns {names:?}"), way: "name the model's with --columns" });
+    Ok(Part { labels: label.map(|_| labels), notes: layout.notes, form, ..part })
 }
 
 /// The rows from which the layout is told. Of those to skip, only the last few are kept.
