@@ -1,6 +1,6 @@
 //! Signs that samples are not scaled as the model's training data was.
 
-use flatling_runtime::{Config, Interpreter, ModelGraph, Node, Plan, Preserve, Shape, TensorType};
+use flatling_runtime::{Config, Interpreter, ModelGraph, Node, Plan, Preserve, TensorType};
 use flatling_schema::{BuiltinOperator, view};
 
 use super::Sample;

@@ -1,5 +1,6 @@
 //! PNG and JPEG files.
 
+use std::fs;
 use std::io::{self, Cursor};
 use std::path::Path;
 
@@ -91,7 +92,11 @@ pub(super) fn read(path: &Path, request: Request) -> io::Result<Part> {
     {
         bail!("pixels run from 0 to 255, but {advice}");
     }
-    let image = decode(path).map_err(io::Error::other)?;
+    let file = fs::read(path)?;
+    if is_cut_jpeg(&file) {
+        bail!("the file is cut short: repair or remove it");
+    }
+    let image = decode(&file).map_err(io::Error::other)?;
     let frame = Frame::new(input, &image, options.channel_axis)?;
     let is_deep = image.color().bytes_per_pixel() > image.color().channel_count();
     let pixels = frame.fit(image, options.resize.unwrap_or_default());
@@ -124,9 +129,22 @@ pub(super) fn read(path: &Path, request: Request) -> io::Result<Part> {
     Ok(part)
 }
 
+/// Whether a JPEG file lacks its end marker. The decoder would paint the rest grey.
+fn is_cut_jpeg(file: &[u8]) -> bool {
+    const START_OF_SCAN: u8 = 0xda;
+    let Some(mut rest) = file.strip_prefix(b"\xff\xd8") else { return false };
+    // A thumbnail in one of the segments before the scan has an end marker of its own.
+    while let &[0xff, marker @ ..0xff, high, low, ..] = rest
+        && marker != START_OF_SCAN
+    {
+        rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
+    }
+    !rest.windows(2).any(|bytes| bytes == b"\xff\xd9")
+}
+
 /// The image as a viewer shows it, whatever its file is called.
-fn decode(path: &Path) -> ImageResult<DynamicImage> {
-    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+fn decode(file: &[u8]) -> ImageResult<DynamicImage> {
+    let mut decoder = ImageReader::new(Cursor::new(file)).with_guessed_format()?.into_decoder()?;
     Limits::default().reserve(decoder.total_bytes())?;
     let orientation = decoder.orientation()?;
     let mut image = DynamicImage::from_decoder(decoder)?;
