@@ -4,18 +4,20 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
-use flatling_converter::data::Dataset;
-use flatling_runtime::Interpreter;
+use anyhow::{Context, Result};
+use flatling_converter::data::Data;
+use flatling_converter::{plan_for_host, read_file};
+use flatling_runtime::{Interpreter, Threads};
 
-use crate::run::with_interpreter;
+use crate::data::DataArguments;
 
 /// Time one invocation on this machine
 #[derive(clap::Args)]
+#[command(mut_group("DataArguments", |group| group.requires("input")))]
 pub struct Arguments {
     /// A .tflite file
     model: PathBuf,
-    /// Samples as .npy or .npz, of which the first is used [default: zero bytes]
+    /// Samples in any format that run takes, of which the first is used [default: zero bytes]
     #[arg(long, value_name = "DATA")]
     input: Option<PathBuf>,
     /// How many threads may work on an invocation
@@ -24,17 +26,21 @@ pub struct Arguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    data: DataArguments,
 }
 
 const LEAST_TIME: Duration = Duration::from_millis(300);
 const LEAST_RUNS: usize = 10;
 
 pub fn main(arguments: &Arguments) -> Result<String> {
-    ensure!(arguments.threads.get() == 1, "the runtime has only one thread: use --threads 1");
-    let data = arguments.input.as_deref().map(Dataset::open).transpose()?;
-    let (mut times, backend) = with_interpreter(&arguments.model, |interpreter| {
-        Ok((time(interpreter, data.as_ref())?, interpreter.backend()))
-    })?;
+    let data = arguments.input.as_deref().map(|path| arguments.data.open(path)).transpose()?;
+    let (model, mut threads) = (read_file(&arguments.model)?, Threads::new(arguments.threads)?);
+    let plan = plan_for_host(&model).with_context(|| arguments.model.display().to_string())?;
+    let mut arena = plan.arena();
+    let mut interpreter = Interpreter::new(plan.program(), &mut arena)?;
+    interpreter.set_threads(&mut threads);
+    let (mut times, backend) = (time(&mut interpreter, data.as_ref())?, interpreter.backend());
     times.sort_by(f64::total_cmp);
     let (median, least, runs) = (times[times.len() / 2], times[0], times.len());
     Ok(if arguments.json {
@@ -46,7 +52,7 @@ pub fn main(arguments: &Arguments) -> Result<String> {
 }
 
 /// The microseconds of each run. Setting the inputs is not counted.
-fn time(interpreter: &mut Interpreter, data: Option<&Dataset>) -> Result<Vec<f64>> {
+fn time(interpreter: &mut Interpreter, data: Option<&Data>) -> Result<Vec<f64>> {
     if let Some(data) = data {
         data.samples_for(interpreter.inputs())?.feed(0, interpreter)?;
     }

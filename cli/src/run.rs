@@ -1,6 +1,6 @@
 //! `flatling run`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use flatling::protect;
@@ -47,11 +47,4 @@ pub fn main(arguments: &Arguments) -> Result<String> {
     let summary = format!("wrote {}{}", output.display(), lines.collect::<String>());
     results.write(output)?;
     Ok(summary)
-}
-
-/// Loads the model at `path` for `work`.
-pub fn with_interpreter<T>(path: &Path, work: impl FnOnce(&mut Interpreter) -> Result<T>) -> Result<T> {
-    let model = read_file(path)?;
-    let plan = plan_for_host(&model).with_context(|| path.display().to_string())?;
-    work(&mut Interpreter::new(plan.program(), &mut plan.arena())?)
 }

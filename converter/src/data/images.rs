@@ -134,7 +134,7 @@ fn is_cut_jpeg(file: &[u8]) -> bool {
     const START_OF_SCAN: u8 = 0xda;
     let Some(mut rest) = file.strip_prefix(b"\xff\xd8") else { return false };
     // A thumbnail in one of the segments before the scan has an end marker of its own.
-    while let &[0xff, marker @ ..0xff, high, low, ..] = rest
+    while let &[0xff, marker @ ..=0xfe, high, low, ..] = rest
         && marker != START_OF_SCAN
     {
         rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
