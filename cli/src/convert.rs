@@ -5,25 +5,43 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use flatling_converter::data::Dataset;
 use flatling_converter::export::Style;
 use flatling_converter::graph::Model;
-use flatling_converter::quantize::Quantization;
-use flatling_converter::report::Report;
+use flatling_converter::report::{Core, Report};
 use flatling_converter::tensorflow::TensorFlowOptions;
 use flatling_converter::{Options, Progress, Target, Unsupported, convert, write_atomically};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::inspect::{Core, totals};
+use crate::inspect::totals;
+use crate::quantization::QuantizationArguments;
 
 /// Convert a trained model to a .tflite file
 #[derive(clap::Args)]
+#[command(mut_group("DataArguments", |group| group.requires("calibration")))]
 pub struct Arguments {
     /// A SavedModel's folder, or a GraphDef, MLIR, Keras (.h5, .keras), ONNX or TFLite file
     source: PathBuf,
     /// The .tflite file to write
     #[arg(short, long)]
     output: PathBuf,
+    /// The runtime that must be able to run the file, besides flatling's
+    #[arg(long, default_value = "litert", value_name = "RUNTIME")]
+    target: Runtime,
+    /// The longest sequence that a GRU or simple RNN is unrolled for; a longer one becomes a loop
+    #[arg(long, default_value_t = Options::LONGEST_UNROLLED, value_name = "STEPS")]
+    unroll: usize,
+    /// Print the graph to stderr after each stage, as MLIR in the tfl dialect
+    #[arg(long)]
+    dump_mlir: bool,
+    #[command(flatten)]
+    reading: SourceArguments,
+    #[command(flatten)]
+    quantization: QuantizationArguments,
+}
+
+/// How to read a source.
+#[derive(clap::Args)]
+pub struct SourceArguments {
     /// The inputs to keep, in this order
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     inputs: Vec<String>,
@@ -36,29 +54,25 @@ pub struct Arguments {
     /// Give a channels-first source NHWC inputs and outputs
     #[arg(long)]
     channels_last: bool,
-    /// Quantize weights and activations
-    #[arg(long, requires = "calibration", value_name = "TYPE")]
-    quantize: Option<Scheme>,
-    /// Typical inputs as .npy or .npz; a hundred samples are usually enough
-    #[arg(long, requires = "quantize", value_name = "DATA")]
-    calibration: Option<PathBuf>,
-    /// Keep the inputs and outputs of a quantized model float32
-    #[arg(long, requires = "quantize")]
-    float_io: bool,
     /// Start recurrent layers from zero on each invocation, even if the source's carry their state
     #[arg(long)]
     stateless: bool,
-    /// The runtime that must be able to run the file, besides flatling's
-    #[arg(long, default_value = "litert", value_name = "RUNTIME")]
-    target: Runtime,
-    /// The longest sequence that a GRU or simple RNN is unrolled for; a longer one becomes a loop
-    #[arg(long, default_value_t = Options::LONGEST_UNROLLED, value_name = "STEPS")]
-    unroll: usize,
-    /// Print the graph to stderr after each stage, as MLIR in the tfl dialect
-    #[arg(long)]
-    dump_mlir: bool,
     #[command(flatten)]
     tensorflow: TensorFlow,
+}
+
+impl From<SourceArguments> for Options {
+    fn from(arguments: SourceArguments) -> Self {
+        Self {
+            inputs: arguments.inputs,
+            outputs: arguments.outputs,
+            input_shapes: arguments.input_shape,
+            channels_last: arguments.channels_last,
+            stateless: arguments.stateless,
+            tensorflow: arguments.tensorflow.into(),
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -97,12 +111,6 @@ enum Runtime {
     Tflm,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Scheme {
-    /// Everything in 8-bit integers
-    Int8,
-}
-
 fn named_shape(text: &str) -> Result<(String, Vec<usize>), String> {
     let (name, dims) = text.rsplit_once('=').ok_or("expected NAME=DIMS, such as image=1,28,28,1")?;
     let size = |dim: &str| dim.trim().parse().map_err(|_| format!("'{dim}' is not a size"));
@@ -110,25 +118,19 @@ fn named_shape(text: &str) -> Result<(String, Vec<usize>), String> {
 }
 
 pub fn main(arguments: Arguments) -> Result<String> {
-    let Arguments { source, output, calibration, float_io, .. } = arguments;
-    flatling::protect(&output, [Some(&source), calibration.as_ref()].into_iter().flatten())?;
-    let calibration = calibration.map(|path| Dataset::open(&path)).transpose()?;
+    let Arguments { source, output, quantization, .. } = arguments;
+    flatling::protect(&output, quantization.files().chain([&source]))?;
     let options = Options {
-        inputs: arguments.inputs,
-        outputs: arguments.outputs,
-        input_shapes: arguments.input_shape,
-        channels_last: arguments.channels_last,
-        quantization: calibration.map(|calibration| Quantization { calibration, float_io }),
-        stateless: arguments.stateless,
+        quantization: quantization.open()?,
         target: match arguments.target {
             Runtime::Litert => Target::LiteRt,
             Runtime::Tflm => Target::Tflm,
         },
         unroll: Some(arguments.unroll),
-        tensorflow: arguments.tensorflow.into(),
-        unfold_batch_matmul: false,
+        ..arguments.reading.into()
     };
     let converted = convert(&source, &options, &mut Bar(None, arguments.dump_mlir))?;
+    converted.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
     if !converted.foreign_operators.is_empty() {
         write_atomically(&output, &converted.bytes)?;
         let names = Vec::from_iter(converted.foreign_operators).join(", ");
@@ -145,10 +147,11 @@ pub fn main(arguments: Arguments) -> Result<String> {
     for (rule, count) in &converted.rewrites {
         writeln!(text, "{count:>5} x {rule}")?;
     }
+    let outcome = quantization.outcome(&converted)?;
     if !converted.left_in_float.is_empty() {
         writeln!(text, "left in float: {}", Vec::from_iter(converted.left_in_float).join(", "))?;
     }
-    Ok(format!("{text}{}\n{}", totals(&report, Core::M4), runtimes(&converted.tflm_obstacles)))
+    Ok(format!("{text}{}\n{}{outcome}", totals(&report, Core::M4), runtimes(&converted.tflm_obstacles)))
 }
 
 fn runtimes(tflm_obstacles: &[Unsupported]) -> String {
@@ -160,7 +163,8 @@ fn runtimes(tflm_obstacles: &[Unsupported]) -> String {
 }
 
 /// Draws progress on a terminal, and nothing elsewhere. If its flag is set, it also dumps each stage.
-struct Bar(Option<ProgressBar>, bool);
+#[derive(Default)]
+pub struct Bar(Option<ProgressBar>, bool);
 
 impl Progress for Bar {
     fn stage(&mut self, name: &'static str, model: &Model) {

@@ -108,7 +108,6 @@ pub struct LabelArguments {
 }
 
 impl DataArguments {
-    #[allow(dead_code)]
     pub fn open_labelled(&self, path: &Path, labels: &LabelArguments) -> Result<Data> {
         let (label_column, classes) = (labels.label_column.clone(), labels.classes.clone());
         Ok(Data::open(

@@ -1,10 +1,12 @@
 //! The `flatling` command. It exits with 0 on success, 1 for bad input and 2 for bad usage.
 
 mod bench;
+mod compare;
 mod convert;
 mod data;
 mod features;
 mod inspect;
+mod quantization;
 mod run;
 
 use std::process::ExitCode;
@@ -16,6 +18,7 @@ use clap::{CommandFactory, Parser};
 #[command(version)]
 enum Command {
     Convert(convert::Arguments),
+    Compare(compare::Arguments),
     Run(run::Arguments),
     Inspect(inspect::Arguments),
     Bench(bench::Arguments),
@@ -30,6 +33,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Convert(arguments) => convert::main(arguments),
+        Command::Compare(arguments) => compare::main(arguments),
         Command::Run(arguments) => run::main(&arguments),
         Command::Inspect(arguments) => inspect::main(&arguments),
         Command::Bench(arguments) => bench::main(&arguments),

@@ -169,7 +169,7 @@ fn a_source_is_never_overwritten() {
 #[test]
 fn bad_usage_exits_with_2() {
     let folder = Folder::new();
-    folder.fails("convert model.tflite -o out.tflite --quantize int8", 2, &["--calibration"]);
+    folder.fails("convert model.tflite -o out.tflite --quantize int8", 1, &["--calibration"]);
     folder.fails("convert model.tflite -o out.tflite --input-shape image=1,x", 2, &["'x' is not a size"]);
     folder.fails("convert model.tflite", 2, &["--output"]);
 }

@@ -12,6 +12,7 @@
 //! that is asked for, and [`export`] writes it. Shapes and values come from the runtime's own operators.
 
 pub mod audio;
+pub mod compare;
 pub mod data;
 mod error;
 pub mod export;
@@ -27,11 +28,13 @@ mod tflm;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use compare::{Comparison, Depth};
 pub use error::{Error, Refusals, Result, Unsupported};
 pub use files::{read_file, write_atomically};
 use flatling_runtime::{Config, Mode, Plan, kernels};
 pub use import::{import, import_bytes, tensorflow};
 pub use options::{Options, Progress, Target};
+use quantize::{Calibration, Exceptions};
 
 /// The result of a conversion.
 #[derive(Debug)]
@@ -42,6 +45,12 @@ pub struct Converted {
     pub rewrites: passes::Counts,
     /// The operators of a quantized model that were left in float.
     pub left_in_float: BTreeSet<String>,
+    /// The layers that moved to 16 bits to meet the error budget, the most harmful first.
+    pub widened: Vec<String>,
+    /// How far a quantized model is from the float one: on the calibration data, or else on random inputs.
+    pub comparison: Option<Comparison>,
+    /// What looks wrong with the calibration data.
+    pub warnings: Vec<String>,
     /// The nodes that keep TensorFlow Lite Micro from running the file.
     pub tflm_obstacles: Vec<Unsupported>,
     /// The custom operators that flatling has no kernel for. Whoever runs the file must supply them.
@@ -63,13 +72,12 @@ pub fn convert_model(
     progress.stage("import", &model);
     passes::optimize_model(&mut model, options, &mut rewrites)?;
     progress.stage("optimize", &model);
-    let left_in_float = match &options.quantization {
-        Some(quantization) => {
-            quantize::quantize(&mut model, quantization, options.target, &mut rewrites, progress)?
-        }
-        None => BTreeSet::new(),
-    };
-    if options.quantization.is_some() {
+    let (mut calibration, mut exceptions) = (None, Exceptions::default());
+    if let Some(quantization) = &options.quantization {
+        calibration = Calibration::of(&model, quantization)?;
+        let (calibration, target) = (calibration.as_ref(), options.target);
+        exceptions =
+            quantize::quantize(&mut model, quantization, calibration, target, &mut rewrites, progress)?;
         progress.stage("quantize", &model);
     }
     passes::finish(&mut model, options, &mut rewrites)?;
@@ -86,19 +94,29 @@ pub fn convert_model(
     }
     let bytes = export::export(&model)?;
     let foreign_operators = foreign_operators(&model);
-    if !foreign_operators.is_empty() {
-        return Ok(Converted { bytes, rewrites, left_in_float, tflm_obstacles, foreign_operators });
+    if foreign_operators.is_empty() {
+        // Whatever else is written loads. A plan for a device leaves the weights in the file, which saves a copy of them.
+        Plan::new(&bytes, Config::new(kernels::ALL)).map_err(|error| {
+            let error = Error::from(error).named_by(&model);
+            if options.quantization.is_some() { quantize::advise(error) } else { error }
+        })?;
     }
-    // Whatever else is written loads. A plan for a device leaves the weights in the file, which saves a copy of them.
-    Plan::new(&bytes, Config::new(kernels::ALL)).map_err(|error| {
-        match Error::from(error).named_by(&model) {
-            Error::Node { node, cause } if options.quantization.is_some() => {
-                Error::unsupported(node, format!("{cause}; convert without --quantize"))
-            }
-            other => other,
-        }
-    })?;
-    Ok(Converted { bytes, rewrites, left_in_float, tflm_obstacles, foreign_operators })
+    let depth = if options.compare_layers { Depth::Layers } else { Depth::Outputs };
+    let (comparison, warnings) = match calibration {
+        Some(calibration) => calibration.judge(&bytes, depth, progress)?,
+        None => Default::default(),
+    };
+    let Exceptions { left_in_float, widened } = exceptions;
+    Ok(Converted {
+        bytes,
+        rewrites,
+        left_in_float,
+        widened,
+        comparison,
+        warnings,
+        tflm_obstacles,
+        foreign_operators,
+    })
 }
 
 fn foreign_operators(model: &graph::Model) -> BTreeSet<String> {

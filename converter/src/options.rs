@@ -16,6 +16,8 @@ pub struct Options {
     pub channels_last: bool,
     /// How to quantize, if at all.
     pub quantization: Option<Quantization>,
+    /// Whether the error of a quantized model is measured at each layer, and not only at its outputs.
+    pub compare_layers: bool,
     /// Whether recurrent layers start from zero on each invocation, even if the source's carry their state.
     pub stateless: bool,
     /// Which runtimes must be able to run the file.

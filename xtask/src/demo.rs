@@ -20,8 +20,7 @@ pub fn main(core: Core) -> Result<()> {
     fs::create_dir_all(&folder)?;
 
     let float = convert(&source, &Options::default(), &mut ())?.bytes;
-    let quantization =
-        Quantization { calibration: Dataset::open(&bundled.join("calibration.npy"))?, float_io: false };
+    let quantization = Quantization::int8(Dataset::open(&bundled.join("calibration.npy"))?);
     let int8 =
         convert(&source, &Options { quantization: Some(quantization), ..Options::default() }, &mut ())?.bytes;
     let model = folder.join("digits.tflite");

@@ -97,7 +97,7 @@ pub(super) fn to_row_major(bytes: &[u8], dims: &[usize], width: usize) -> Vec<u8
 }
 
 /// The real numbers in little-endian `bytes`, unless `dtype` holds something else.
-pub(super) fn decode(dtype: TensorType, bytes: &[u8]) -> Option<Vec<f64>> {
+pub(crate) fn decode(dtype: TensorType, bytes: &[u8]) -> Option<Vec<f64>> {
     fn each<const N: usize>(bytes: &[u8], value: impl Fn([u8; N]) -> f64) -> Option<Vec<f64>> {
         Some(bytes.as_chunks().0.iter().copied().map(value).collect())
     }

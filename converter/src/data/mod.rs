@@ -39,6 +39,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use column::decode;
 use flatling_runtime::{Interpreter, Port, TensorType};
 pub use labels::Labels;
 use numpy::Archive;

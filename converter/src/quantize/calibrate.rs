@@ -1,30 +1,35 @@
-//! Measures the range of every float tensor, by running the float model on the calibration data.
+//! Runs the float model on the calibration data, and shows an observer every tensor of every graph.
 //!
-//! Samples run in order on one interpreter, so a stateful model is measured with its state carried.
+//! Samples run in order on one interpreter, so a stateful model is seen with its state carried.
 
 use std::collections::HashMap;
 
 use flatling_runtime::{Config, Interpreter, Plan, Preserve};
 
-use super::range::Range;
-use super::tails::Tails;
-use crate::data::Dataset;
+use super::Calibration;
 use crate::export::{TensorIndices, export_with_indices};
-use crate::graph::{Control, Graph, Model, Operator, TensorType, ValueId};
+use crate::graph::{Control, Graph, Model, TensorType, ValueId};
 use crate::{Error, Progress, Result, host_config};
 
-/// What was seen of one graph.
-pub(super) struct Measured {
-    /// For each value.
-    pub ranges: Vec<Range>,
-    /// For each value.
-    pub tails: Vec<Tails>,
-    /// For the input of each softmax, the least of its rows' greatest elements.
-    pub lowest_peaks: HashMap<ValueId, f32>,
+/// One invocation of one graph.
+pub(super) struct Run<'a> {
+    /// The graph's position in the model.
+    pub graph: usize,
+    /// The sample's position in the data, and what to call it.
+    pub sample: usize,
+    pub label: &'a str,
+    /// For each value, its elements. They are empty unless it is a float tensor that is not a constant.
+    pub floats: Vec<&'a [f32]>,
 }
 
-pub(super) fn measure(model: &Model, data: &Dataset, progress: &mut dyn Progress) -> Result<Vec<Measured>> {
-    let mut measurements = model.graphs.iter().map(Measured::of_constants).collect::<Result<Vec<_>>>()?;
+/// Calls `observe` after each invocation of each graph.
+pub(super) fn run(
+    model: &Model,
+    calibration: &Calibration,
+    task: &'static str,
+    progress: &mut dyn Progress,
+    observe: &mut dyn FnMut(&Run) -> Result<()>,
+) -> Result<()> {
     // The runtime shows only the main graph's tensors, so each callee runs again as a model of its own.
     let controls = model.graphs.iter().flat_map(Graph::nodes).filter_map(|node| node.control());
     let mut entries: Vec<_> = controls.flat_map(Control::callees).chain([0]).collect();
@@ -42,18 +47,18 @@ pub(super) fn measure(model: &Model, data: &Dataset, progress: &mut dyn Progress
     let mut probes = HashMap::new();
     for (((&entry, (_, indices)), plan), arena) in entries.iter().zip(&files).zip(&plans).zip(&mut arenas) {
         let interpreter = Interpreter::new(plan.program(), arena)?;
-        probes.insert(entry, Probe::new(&model.graphs[entry], &indices[0], interpreter));
+        probes.insert(entry, Probe { graph: &model.graphs[entry], indices: &indices[0], interpreter });
     }
     let mut main = probes.remove(&0).ok_or_else(|| Error::Source("the model has no graph".into()))?;
-    let samples = data.samples_for(main.interpreter.inputs())?;
-    let mut calibrator = Calibrator { probes, measurements: &mut measurements, sample: 0 };
-    for sample in 0..samples.len() {
-        samples.feed(sample, &mut main.interpreter)?;
-        calibrator.sample = sample;
+    let mut calibrator = Calibrator { probes, observe, sample: 0, label: String::new() };
+    for index in 0..calibration.len() {
+        let sample = calibration.read(index)?;
+        sample.feed(&mut main.interpreter)?;
+        (calibrator.sample, calibrator.label) = (index, sample.label.clone());
         calibrator.run(0, &mut main)?;
-        progress.report("calibrating", sample + 1, samples.len());
+        progress.report(task, index + 1, calibration.len());
     }
-    Ok(measurements)
+    Ok(())
 }
 
 /// `model` with the graph at `entry` as its only signature.
@@ -63,25 +68,11 @@ fn entered_at(model: &Model, entry: usize) -> Result<Model> {
         graphs[0] = graphs[entry].clone();
         let uses_variable = graphs[0].nodes().find(|node| graphs[0].touches_state(node));
         if let Some(node) = uses_variable {
-            let reason = "state inside a loop or a branch cannot be calibrated; convert without --quantize";
+            let reason = "state inside a loop or a branch cannot be calibrated; use --quantize dynamic";
             return Err(Error::unsupported(graphs[0].describe(node), reason));
         }
     }
     Ok(Model { graphs, ..Model::default() })
-}
-
-impl Measured {
-    fn of_constants(graph: &Graph) -> Result<Self> {
-        let range = |id: ValueId| {
-            let not_finite = || Error::Source(format!("the constant '{}' holds NaN", graph[id].name));
-            Range::of(graph[id].elements().unwrap_or_default()).ok_or_else(not_finite)
-        };
-        Ok(Self {
-            ranges: graph.value_ids().map(range).collect::<Result<_>>()?,
-            tails: vec![Tails::default(); graph.value_ids().len()],
-            lowest_peaks: HashMap::new(),
-        })
-    }
 }
 
 /// One graph, ready to run.
@@ -89,22 +80,16 @@ struct Probe<'a> {
     graph: &'a Graph,
     indices: &'a TensorIndices,
     interpreter: Interpreter<'a>,
-    /// The float tensors that are not constants.
-    measured: Vec<ValueId>,
 }
 
-impl<'a> Probe<'a> {
-    fn new(graph: &'a Graph, indices: &'a TensorIndices, interpreter: Interpreter<'a>) -> Self {
-        let mut measured: Vec<_> = indices.keys().copied().collect();
-        measured.retain(|&id| graph[id].dtype == TensorType::Float32 && graph[id].data.is_none());
-        measured.retain(|&id| graph[id].shape.elements() > 0);
-        // In the order that they run, so that an error names the first tensor to go wrong.
-        measured.sort_unstable_by_key(|id| indices[id]);
-        Self { graph, indices, interpreter, measured }
-    }
-
+impl Probe<'_> {
     fn floats(&self, id: ValueId) -> Result<&[f32]> {
-        Ok(self.interpreter.tensor(self.indices[&id] as usize)?.as_slice()?)
+        let value = &self.graph[id];
+        let varies = value.dtype == TensorType::Float32 && value.data.is_none() && value.shape.elements() > 0;
+        match self.indices.get(&id).filter(|_| varies) {
+            Some(&index) => Ok(self.interpreter.tensor(index as usize)?.as_slice()?),
+            None => Ok(&[]),
+        }
     }
 
     fn bytes(&self, id: ValueId) -> Result<Vec<u8>> {
@@ -115,39 +100,21 @@ impl<'a> Probe<'a> {
     }
 }
 
-struct Calibrator<'a, 'm> {
+struct Calibrator<'a, 'o> {
     /// The callees that are not running.
     probes: HashMap<usize, Probe<'a>>,
-    measurements: &'m mut [Measured],
+    observe: &'o mut dyn FnMut(&Run) -> Result<()>,
     sample: usize,
+    label: String,
 }
 
 impl Calibrator<'_, '_> {
-    /// Runs a graph whose inputs are set, and notes what it and its callees compute.
+    /// Runs a graph whose inputs are set, and shows what it and its callees compute.
     fn run(&mut self, index: usize, probe: &mut Probe) -> Result<()> {
-        /// A row that lies this low is all masked, and comes out flat however it is stored.
-        const MASKED: f32 = -1e4;
-
-        probe.interpreter.invoke()?;
-        let (graph, measured, sample) = (probe.graph, &mut self.measurements[index], self.sample);
-        for &id in &probe.measured {
-            let not_finite = || {
-                Error::Data(format!("calibration sample {sample} makes '{}' NaN or infinite", graph[id].name))
-            };
-            let range = Range::of(probe.floats(id)?).ok_or_else(not_finite)?;
-            measured.ranges[id.index()] = measured.ranges[id.index()].union(range);
-            measured.tails[id.index()].add(range);
-        }
-        for node in graph.nodes().filter(|node| matches!(node.builtin(), Some(Operator::Softmax(_)))) {
-            let logits = node.input(0);
-            if graph[logits].dtype == TensorType::Float32 && graph[logits].data.is_none() {
-                let rows = probe.floats(logits)?.chunks(graph[logits].shape.innermost().max(1));
-                let peaks = rows.map(|row| row.iter().copied().fold(f32::MIN, f32::max));
-                let lowest = measured.lowest_peaks.entry(logits).or_insert(0.0);
-                *lowest = peaks.filter(|&peak| peak > MASKED).fold(*lowest, f32::min);
-            }
-        }
-        for node in graph.nodes() {
+        probe.interpreter.invoke().map_err(|error| Error::Data(format!("{}: {error}", self.label)))?;
+        let floats = probe.graph.value_ids().map(|id| probe.floats(id)).collect::<Result<_>>()?;
+        (self.observe)(&Run { graph: index, sample: self.sample, label: &self.label, floats })?;
+        for node in probe.graph.nodes() {
             let operands = || node.operands().map(|id| probe.bytes(id)).collect::<Result<Vec<_>>>();
             let is_true =
                 |values: &[Vec<u8>]| values.first().is_some_and(|flag| flag.iter().any(|&byte| byte != 0));

@@ -6,14 +6,17 @@ use std::collections::{HashMap, HashSet};
 
 use flatling_runtime::Affine;
 
+use super::Precision;
 use super::roles::Role;
 use crate::graph::{Graph, TensorType, ValueId};
 use crate::{Error, Result};
 
 /// Gives [`Role::Lookup`] to each float result that depends on one tensor alone, through a [`Role::Float`] node.
-pub(super) fn assign(graph: &Graph, roles: &mut [Role]) {
+pub(super) fn assign(graph: &Graph, precisions: &[Precision], roles: &mut [Role]) {
     let (mut sources, mut needs_table) = (HashMap::new(), HashSet::new());
-    for (node, role) in graph.nodes().zip(roles).filter(|(node, _)| node.is_pointwise()) {
+    let nodes =
+        graph.nodes().zip(roles).zip(precisions).filter(|&(_, &precision)| precision == Precision::Int8);
+    for ((node, role), _) in nodes.filter(|((node, _), _)| node.is_pointwise()) {
         let output = node.outputs[0];
         let is_number = |id: &ValueId| graph[*id].data.is_some() && graph[*id].shape.elements() == 1;
         let mut found =

@@ -1,88 +1,95 @@
-//! Full-integer quantization: calibrate the float graphs, choose scales, then rewrite the graphs.
+//! Quantization: of weights alone, or of everything, with ranges from the float model's runs on samples.
+//!
+//! `integer.rs` has the order of the steps for the latter.
 
+mod budget;
 mod calibrate;
+mod calibration;
+mod channels;
+mod compress;
+mod correct;
+mod encoding;
+mod equalize;
 mod exact;
+mod extremes;
+mod forest;
+mod integer;
+mod lattice;
 mod lookup;
+mod measure;
+mod moments;
+mod options;
+mod precisions;
 mod prepare;
 mod range;
+mod readers;
 mod rewrite;
 pub(crate) mod roles;
+mod rounding;
 mod scales;
+mod spectrum;
+mod stages;
 mod tails;
 pub(crate) mod weights;
 mod windows;
 
 use std::collections::BTreeSet;
 
-use flatling_runtime::Affine;
-use roles::Role;
+pub(crate) use calibration::Calibration;
+pub(crate) use equalize::RESCALED;
+pub use options::{PortType, Precision, Quantization, Scheme};
 
-use crate::data::Dataset;
-use crate::graph::{Model, TensorType, Value};
+use crate::graph::Model;
 use crate::passes::Counts;
 use crate::{Error, Progress, Result, Target};
 
-/// How to quantize a model to int8.
-#[derive(Debug)]
-pub struct Quantization {
-    /// Typical inputs, from which the range of every tensor is measured.
-    pub calibration: Dataset,
-    /// Whether inputs and outputs stay float32, at the cost of an operator for each.
-    pub float_io: bool,
+/// What did not get the scheme's types.
+#[derive(Debug, Default)]
+pub(crate) struct Exceptions {
+    /// The operators that stay in float, between conversions.
+    pub left_in_float: BTreeSet<String>,
+    /// The layers that moved to 16 bits to meet the error budget.
+    pub widened: Vec<String>,
 }
 
-/// How a tensor stores real numbers.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Encoding {
-    dtype: TensorType,
-    affine: Option<Affine>,
-}
-
-impl Encoding {
-    const FLOAT: Self = Self { dtype: TensorType::Float32, affine: None };
-
-    fn int8(affine: Affine) -> Self {
-        Self { dtype: TensorType::Int8, affine: Some(affine) }
-    }
-
-    fn of(value: &Value) -> Self {
-        Self { dtype: value.dtype, affine: value.affine().filter(|_| value.dtype != TensorType::Float32) }
-    }
-
-    fn scale(self) -> f32 {
-        self.affine.map_or(1.0, |affine| affine.scale)
-    }
-}
-
-/// Quantizes every float tensor of `model`. Weights get a scale for each output channel.
-///
-/// An operator that has no integer form stays in float, between conversions. Those are returned.
-pub fn quantize(
+/// Quantizes the float tensors of `model`.
+pub(crate) fn quantize(
     model: &mut Model,
     quantization: &Quantization,
+    calibration: Option<&Calibration>,
     target: Target,
     counts: &mut Counts,
     progress: &mut dyn Progress,
-) -> Result<BTreeSet<String>> {
-    if model.graphs.iter().filter(|graph| !graph.name.is_empty()).count() != 1 {
-        return Err(Error::Source("only a model with one signature can be quantized".into()));
+) -> Result<Exceptions> {
+    if quantization.least_sqnr_db.is_some() && (quantization.scheme != Scheme::Int8 || calibration.is_none())
+    {
+        return Err(Error::Source("an error budget needs --quantize int8 and --calibration".into()));
     }
-    model.graphs.iter_mut().try_for_each(prepare::prepare)?;
-    let roles: Vec<_> = model.graphs.iter().map(|graph| roles::of_nodes(graph, target)).collect();
-    let mut measurements = calibrate::measure(model, &quantization.calibration, progress)?;
-    for ((graph, roles), measured) in model.graphs.iter().zip(&roles).zip(&mut measurements) {
-        windows::widen(graph, roles, measured);
-        windows::narrow(graph, roles, measured);
+    if calibration.is_none()
+        && (quantization.scheme == Scheme::Int16x8
+            || quantization.scheme == Scheme::Int8 && !quantization.pins.is_empty())
+    {
+        return Err(Error::Source(
+            "16-bit and pinned layers need typical inputs: give --calibration DATA".into(),
+        ));
     }
-    let choices = scales::choose(model, &roles, measurements);
-    let rewrite = |index: usize| {
-        let float_io = index == 0 && quantization.float_io;
-        rewrite::graph(model, index, &roles[index], &choices, float_io, counts)
-    };
-    let graphs = (0..model.graphs.len()).map(rewrite).collect::<Result<_>>()?;
-    let nodes = model.graphs.iter().flat_map(|graph| graph.nodes()).zip(roles.iter().flatten());
-    let left =
-        nodes.filter(|(_, role)| matches!(role, Role::Float)).map(|(node, _)| node.op.to_string()).collect();
-    model.graphs = graphs;
-    Ok(left)
+    match quantization.scheme {
+        Scheme::Int8 | Scheme::Int16x8 => {
+            integer::quantize(model, quantization, calibration, target, counts, progress)
+        }
+        Scheme::Dynamic | Scheme::Float16 => {
+            compress::weights(model, quantization, counts).map(|()| Exceptions::default())
+        }
+    }
+}
+
+/// Adds the way out to the runtime's refusal of a quantized node.
+pub(crate) fn advise(error: Error) -> Error {
+    match error {
+        Error::Node { node, cause } => Error::unsupported(
+            node,
+            format!("{cause}; keep it in float with --pin NAME=float32, or convert without --quantize"),
+        ),
+        other => other,
+    }
 }

@@ -1,5 +1,6 @@
-//! Rewrites of the float graph that only its int8 form needs.
+//! Rewrites of the float graph that only its integer form needs.
 
+use super::Precision;
 use crate::Result;
 use crate::graph::{Graph, Node, Operator, TensorType, into_bytes};
 use crate::passes::layer::has_activation;
@@ -8,10 +9,24 @@ use crate::passes::{self, Counts, Rewritten, Rule, TIDYING, or_decline, rule};
 const RULES: &[Rule] =
     &[rule(TIDYING, split_division), rule(TIDYING, select_for_cast), rule(TIDYING, fold_into_select)];
 
-pub(super) fn prepare(graph: &mut Graph) -> Result<()> {
-    passes::apply(graph, RULES.iter(), &mut Counts::new())?;
+const WIDE_RULES: &[Rule] = &[rule(TIDYING, split_squared_difference)];
+
+pub(super) fn prepare(graph: &mut Graph, usual: Precision) -> Result<()> {
+    let rules = RULES.iter().chain(WIDE_RULES.iter().filter(|_| usual == Precision::Int16));
+    passes::apply(graph, rules, &mut Counts::new())?;
     bound_constants(graph);
     Ok(())
+}
+
+/// It has no int16 kernel, and every normalization has one.
+fn split_squared_difference(graph: &mut Graph, node: &Node) -> Rewritten {
+    if node.builtin() != Some(&Operator::SquaredDifference)
+        || graph[node.outputs[0]].dtype != TensorType::Float32
+    {
+        return Ok(None);
+    }
+    let difference = graph.add(Operator::Sub(Default::default()), &[node.input(0), node.input(1)])?;
+    graph.times(difference, difference).map(Some)
 }
 
 /// A cast of booleans picks one of two numbers.

@@ -1,12 +1,10 @@
-//! What the format's int8 kernels demand of each operator's scales.
+//! What the format's integer kernels demand of each operator's scales.
 
 use flatling_runtime::Affine;
 use flatling_schema::BuiltinOperator as Code;
 
-use super::{exact, lookup};
 use crate::graph::{Control, Graph, Node, TensorType, ValueId, lstm};
 pub(crate) use crate::passes::layer::Layout;
-use crate::{Target, tflm};
 
 /// How an operator's scales relate.
 #[derive(Clone, Copy)]
@@ -15,7 +13,7 @@ pub(crate) enum Role {
     Free,
     /// Inputs and outputs share one scale, because values are only moved, compared or averaged.
     Preserving,
-    /// The output has this scale.
+    /// The output has this scale in int8, and the same reach in int16.
     Fixed(Affine),
     /// It has weights, with a scale for each output channel, and a bias on the scale of the sums.
     Weighted(Layout),
@@ -27,35 +25,35 @@ pub(crate) enum Role {
     Conversion,
     /// Its result is a function of each element of this value, and is looked up in a table.
     Lookup(ValueId),
-    /// It has no int8 form.
+    /// It has no integer form, or is to stay in float.
     Float,
 }
 
-/// The role of each node.
-pub(super) fn of_nodes(graph: &Graph, target: Target) -> Vec<Role> {
-    let role = |node: &Node| match node.builtin() {
-        Some(operator) if target == Target::Tflm && node.is_pointwise() && !tflm::has(operator.code()) => {
-            Role::Float
-        }
-        _ => of_node(graph, node),
-    };
-    let mut roles: Vec<_> = graph.nodes().map(role).collect();
-    lookup::assign(graph, &mut roles);
-    exact::assign(graph, &mut roles);
-    roles
+/// Whether `node` reads or writes floats, and so has anything to quantize.
+pub(super) fn has_floats(graph: &Graph, node: &Node) -> bool {
+    node.operands().chain(node.outputs.iter().copied()).any(|id| graph[id].dtype == TensorType::Float32)
+}
+
+/// Whether an operator that has an int8 kernel has a sound one for int16 too, in LiteRT and in TFLM.
+pub(super) fn has_int16(code: Code) -> bool {
+    use Code::*;
+    let comparisons = [Equal, Greater, GreaterEqual, Less, LessEqual, NotEqual];
+    let activations = [Elu, HardSwish, L2Normalization, LogSoftmax, Prelu];
+    let movers = [DepthToSpace, MirrorPad, OneHot, ResizeBilinear, SpaceToDepth];
+    let others = [ArgMax, ArgMin, ReduceMax, ReduceMin, SquaredDifference, UnidirectionalSequenceLstm];
+    ![&comparisons[..], &activations, &movers, &others].iter().any(|lacking| lacking.contains(&code))
 }
 
 /// The role of a node by itself, which is never [`Role::Lookup`].
 pub(crate) fn of_node(graph: &Graph, node: &Node) -> Role {
     use Code::*;
     let fixed = |scale, zero_point| Role::Fixed(Affine { scale, zero_point });
-    let is_float = |id: ValueId| graph[id].dtype == TensorType::Float32;
     let are_constants = |positions: &mut dyn Iterator<Item = usize>| {
         positions
             .filter_map(|position| node.optional(position))
             .all(|id| graph[id].elements::<f32>().is_some())
     };
-    if !node.operands().chain(node.outputs.iter().copied()).any(is_float) {
+    if !has_floats(graph, node) {
         return Role::Free;
     }
     let Some(operator) = node.builtin() else {

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 
 use flatling_runtime::Affine;
 
-use super::Encoding;
-use super::calibrate::Measured;
+use super::Precision;
+use super::encoding::Encoding;
+use super::forest::Forest;
+use super::precisions::Assignment;
 use super::range::Range;
 use super::roles::Role;
 use crate::graph::{Control, Graph, Model, Node, Operator, TensorType, ValueId, lstm};
@@ -13,41 +15,60 @@ use crate::graph::{Control, Graph, Model, Node, Operator, TensorType, ValueId, l
 /// From this many uses of the same weights on, their layers share an input scale, and with it one bias.
 const LEAST_TIED_USES: usize = 6;
 
-/// The encoding of each value of each graph.
+/// The encoding of each value of each graph, in each precision.
 pub(super) struct Choices {
-    pub values: Vec<Vec<Encoding>>,
-    /// For each graph, what its callers expect its outputs in.
-    pub results: Vec<Option<Vec<Encoding>>>,
+    /// In int8 and in int16. `None` where nothing says what range a value has.
+    values: [Vec<Vec<Option<Encoding>>>; 2],
+    /// For each graph that is called, the graph of a caller and the values that its outputs become there.
+    results: HashMap<usize, (usize, Vec<ValueId>)>,
 }
 
-pub(super) fn choose(model: &Model, roles: &[Vec<Role>], measurements: Vec<Measured>) -> Choices {
-    let mut chooser = Chooser::default();
-    for measured in measurements {
-        chooser.offsets.push(chooser.groups.len());
-        chooser.groups.extend(measured.ranges.into_iter().map(|range| Group { range, fixed: None }));
+impl Choices {
+    /// `ranges` are for int8 and for int16. Unless `is_calibrated`, only those of constants mean anything.
+    pub fn new(
+        model: &Model,
+        assignment: &Assignment,
+        ranges: &[Vec<Vec<Range>>; 2],
+        is_calibrated: bool,
+    ) -> Self {
+        let sites = || {
+            model.graphs.iter().zip(&assignment.graphs).enumerate().flat_map(|(index, (graph, assigned))| {
+                graph.nodes().zip(&assigned.roles).map(move |(node, &role)| Site { index, graph, node, role })
+            })
+        };
+        let values =
+            [(&ranges[0], Precision::Int8), (&ranges[1], Precision::Int16)].map(|(ranges, precision)| {
+                let mut chooser = Chooser::new(model, ranges, is_calibrated);
+                sites().for_each(|site| chooser.require(model, &site));
+                sites().for_each(|site| chooser.prefer(model, &site));
+                let of_graph = |(index, graph): (usize, &Graph)| {
+                    graph
+                        .value_ids()
+                        .map(|id| chooser.encoding(chooser.place(index, id), precision))
+                        .collect()
+                };
+                model.graphs.iter().enumerate().map(of_graph).collect()
+            });
+        let of_site = |site: Site| {
+            let caller = (site.index, site.node.outputs.clone());
+            returning(site.node).into_iter().map(move |callee| (callee, caller.clone()))
+        };
+        Self { values, results: sites().flat_map(of_site).collect() }
     }
-    chooser.parents = (0..chooser.groups.len()).collect();
-    let sites = || {
-        model.graphs.iter().zip(roles).enumerate().flat_map(|(index, (graph, roles))| {
-            graph.nodes().zip(roles).map(move |(node, &role)| Site { index, graph, node, role })
-        })
-    };
-    sites().for_each(|site| chooser.require(model, &site));
-    sites().for_each(|site| chooser.prefer(model, &site));
 
-    let values: Vec<Vec<_>> = (model.graphs.iter().enumerate())
-        .map(|(index, graph)| {
-            graph.value_ids().map(|id| chooser.encoding(chooser.place(index, id))).collect()
-        })
-        .collect();
-    let mut results = vec![None; model.graphs.len()];
-    for site in sites() {
-        for callee in returning(site.node) {
-            results[callee] =
-                Some(site.node.outputs.iter().map(|id| values[site.index][id.index()]).collect());
+    pub fn get(&self, graph: usize, id: ValueId, precision: Precision) -> Option<Encoding> {
+        match precision {
+            Precision::Int8 => self.values[0][graph][id.index()],
+            Precision::Int16 => self.values[1][graph][id.index()],
+            Precision::Float32 => Some(Encoding::FLOAT),
         }
     }
-    Choices { values, results }
+
+    /// The value that an output of a called graph becomes, and the graph that it is in.
+    pub fn result(&self, callee: usize, position: usize) -> Option<(usize, ValueId)> {
+        let (caller, values) = self.results.get(&callee)?;
+        Some((*caller, *values.get(position)?))
+    }
 }
 
 /// The graphs whose outputs become those of `node`.
@@ -71,18 +92,19 @@ struct Site<'a> {
 struct Group {
     range: Range,
     fixed: Option<Affine>,
+    /// Whether the range holds for all of them.
+    is_measured: bool,
 }
 
 /// A value of any graph.
 type Place = usize;
 
-/// A union-find forest of the values, with each group at its root.
-#[derive(Default)]
+/// The values in sets, with the group of each at its root.
 struct Chooser {
     offsets: Vec<Place>,
-    parents: Vec<Place>,
+    forest: Forest,
     groups: Vec<Group>,
-    /// Values that are not int8, and so are in no group.
+    /// Values that have one encoding in every precision, and so are in no group.
     pinned: HashMap<Place, Encoding>,
     /// The first handle of each variable, which stands for its contents.
     variables: HashMap<(String, String), Place>,
@@ -93,16 +115,22 @@ struct Chooser {
 }
 
 impl Chooser {
-    fn place(&self, graph: usize, id: ValueId) -> Place {
-        self.offsets[graph] + id.index()
+    fn new(model: &Model, ranges: &[Vec<Range>], is_calibrated: bool) -> Self {
+        let (mut offsets, mut groups) = (Vec::new(), Vec::new());
+        for (graph, ranges) in model.graphs.iter().zip(ranges) {
+            offsets.push(groups.len());
+            groups.extend(graph.value_ids().zip(ranges).map(|(id, &range)| Group {
+                range,
+                fixed: None,
+                is_measured: is_calibrated || graph[id].data.is_some(),
+            }));
+        }
+        let (pinned, variables, returned, tied) = Default::default();
+        Self { offsets, forest: Forest::new(groups.len()), groups, pinned, variables, returned, tied }
     }
 
-    fn root(&mut self, mut place: Place) -> Place {
-        while self.parents[place] != place {
-            self.parents[place] = self.parents[self.parents[place]];
-            place = self.parents[place];
-        }
-        place
+    fn place(&self, graph: usize, id: ValueId) -> Place {
+        self.offsets[graph] + id.index()
     }
 
     /// What the kernels insist on.
@@ -203,24 +231,31 @@ impl Chooser {
     }
 
     fn fix(&mut self, place: Place, affine: Option<Affine>) {
-        let root = self.root(place);
+        let root = self.forest.root(place);
         self.groups[root].fixed = self.groups[root].fixed.or(affine);
     }
 
-    fn merged(&mut self, a: Place, b: Place) -> ([Place; 2], [Group; 2], Group) {
-        let roots = [self.root(a), self.root(b)];
+    fn merged(&mut self, a: Place, b: Place) -> ([Group; 2], Group) {
+        let roots = [self.forest.root(a), self.forest.root(b)];
         let [a, b] = roots.map(|root| self.groups[root]);
-        (roots, [a, b], Group { range: a.range.union(b.range), fixed: a.fixed.or(b.fixed) })
+        (
+            [a, b],
+            Group {
+                range: a.range.union(b.range),
+                fixed: a.fixed.or(b.fixed),
+                is_measured: a.is_measured && b.is_measured,
+            },
+        )
     }
 
     fn unite(&mut self, a: Place, b: Place) {
-        let ([from, to], _, group) = self.merged(a, b);
-        (self.parents[from], self.groups[to]) = (to, group);
+        let (_, group) = self.merged(a, b);
+        self.groups[self.forest.unite(a, b)] = group;
     }
 
     /// Unites two groups, unless a fixed scale cannot hold both. A value is then converted on its way.
     fn join(&mut self, a: Place, b: Place) {
-        let (_, parts, whole) = self.merged(a, b);
+        let (parts, whole) = self.merged(a, b);
         let suits = |part: &Group| match part.fixed {
             Some(_) => part.fixed == whole.fixed,
             None => whole.fixed.is_none_or(|affine| part.range.fits(affine)),
@@ -230,13 +265,18 @@ impl Chooser {
         }
     }
 
-    fn encoding(&mut self, place: Place) -> Encoding {
-        let root = self.root(place);
-        let Group { range, fixed } = self.groups[root];
-        self.pinned
-            .get(&place)
-            .copied()
-            .unwrap_or_else(|| Encoding::int8(fixed.unwrap_or_else(|| range.spanning())))
+    fn encoding(&mut self, place: Place, precision: Precision) -> Option<Encoding> {
+        let Group { range, fixed, is_measured } = self.groups[self.forest.root(place)];
+        let chosen = match (fixed, precision) {
+            (Some(affine), Precision::Int8) => Encoding::int8(affine),
+            // A sigmoid's scale reaches one step short of 1 in either width.
+            (Some(affine), _) => {
+                Encoding::int16(affine.dequantize(128).max(-affine.dequantize(-128)) / 32768.0)
+            }
+            (None, Precision::Int8) => Encoding::int8(range.spanning()),
+            (None, _) => Encoding::int16(range.wide_scale()),
+        };
+        self.pinned.get(&place).copied().or((is_measured || fixed.is_some()).then_some(chosen))
     }
 }
 
@@ -244,6 +284,5 @@ impl Chooser {
 fn cell_encoding(range: Range) -> Encoding {
     // TensorFlow Lite Micro's tanh is wrong for finer scales, and LiteRT refuses coarser ones.
     let integer_bits = (2.0 * range.max.max(-range.min)).log2().ceil().clamp(3.0, 6.0);
-    let affine = Affine { scale: (integer_bits - 15.0).exp2(), zero_point: 0 };
-    Encoding { dtype: TensorType::Int16, affine: Some(affine) }
+    Encoding::int16((integer_bits - 15.0).exp2())
 }

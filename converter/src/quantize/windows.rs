@@ -1,20 +1,49 @@
 //! Adjusts measured ranges: out to where unseen samples may reach, and in to what a tensor's users can tell apart.
 
-use flatling_runtime::Affine;
 use flatling_schema::{Activation, BuiltinOperator as Code};
 
-use super::calibrate::Measured;
+use super::measure::{Measured, Seen};
 use super::range::Range;
 use super::roles::Role;
-use crate::graph::{Graph, Node, Operator, TensorType, ValueId};
-use crate::passes::layer::activation_of;
+use super::{Precision, tails};
+use crate::graph::{Graph, Node, TensorType, ValueId};
+use crate::passes::layer::{activation_of, has_activation};
 
-/// Adds a margin to each range that is free to have one.
-pub(super) fn widen(graph: &Graph, roles: &[Role], measured: &mut Measured) {
-    let Measured { ranges, tails, .. } = measured;
-    let extended = |id: ValueId, seen| tails[id.index()].extend(seen, graph[id].shape.elements());
+/// The range that each value gets if it is stored with `precision`.
+pub(super) fn ranges(graph: &Graph, roles: &[Role], measured: &Measured, precision: Precision) -> Vec<Range> {
+    let mut ranges = Vec::from_iter(measured.values.iter().map(|seen| seen.range));
+    let is_wide = precision != Precision::Int8;
+    // One bit of 16 is a small price for never clipping.
+    let extended = |id: ValueId| match &measured.values[id.index()] {
+        seen if is_wide => seen.range.times(2.0),
+        seen => with_margins(graph, id, seen),
+    };
+    widen(graph, roles, &mut ranges, extended);
+    Narrower { graph, measured, is_wide, ranges }.narrow(roles)
+}
+
+/// The int8 range of a value by itself.
+fn with_margins(graph: &Graph, id: ValueId, seen: &Seen) -> Range {
+    // About half of what a rectifier gives is zero, which is not rounded.
+    let is_rectified = graph.producer(id).and_then(Node::builtin).is_some_and(has_activation);
+    let elements = graph[id].shape.elements().div_ceil(if is_rectified { 2 } else { 1 });
+    let mut range = seen.tails.extend(seen.range, elements);
+    if let Some(extremes) = &seen.extremes {
+        let other = tails::extend_by_channels(extremes, seen.range, elements);
+        range = Range { min: range.min.midpoint(other.min), max: range.max.midpoint(other.max) };
+    }
+    let lattice = seen.lattice.as_ref().filter(|lattice| graph[id].data.is_some() || lattice.is_settled());
+    lattice.map_or(range, |lattice| lattice.fit(seen.range, range))
+}
+
+/// Gives each range that is free to grow its `extended` one.
+fn widen(graph: &Graph, roles: &[Role], ranges: &mut [Range], extended: impl Fn(ValueId) -> Range) {
+    let operands = graph.nodes().filter(|node| node.is_pointwise()).flat_map(Node::operands);
+    for id in operands.filter(|&id| graph[id].data.is_some()) {
+        ranges[id.index()] = extended(id);
+    }
     for port in graph.inputs().iter().filter(|_| !graph.name.is_empty()) {
-        ranges[port.value.index()] = extended(port.value, ranges[port.value.index()]);
+        ranges[port.value.index()] = extended(port.value);
     }
     for (node, role) in graph.nodes().zip(roles) {
         let bounds = match role {
@@ -30,80 +59,87 @@ pub(super) fn widen(graph: &Graph, roles: &[Role], measured: &mut Measured) {
         };
         for &output in &node.outputs {
             let seen = ranges[output.index()];
-            ranges[output.index()] = extended(output, seen).within(bounds).union(seen);
+            ranges[output.index()] = extended(output).within(bounds).union(seen);
         }
     }
 }
 
-/// Cuts off the part of each range in which the tensor may saturate at no cost.
-pub(super) fn narrow(graph: &Graph, roles: &[Role], measured: &mut Measured) {
-    let mut windows: Vec<Option<Range>> = vec![None; measured.ranges.len()];
-    let admit =
-        |slot: &mut Option<Range>, window: Range| *slot = Some(slot.map_or(window, |old| old.union(window)));
-    graph.outputs().iter().for_each(|port| windows[port.value.index()] = Some(Range::ALL));
-    let nodes: Vec<_> = graph.nodes().zip(roles).collect();
-    for &(node, role) in nodes.iter().rev() {
-        // An LSTM feeds its output back to itself.
-        for output in node.outputs.iter().filter(|_| !matches!(role, Role::Lstm)).map(|output| output.index())
-        {
-            measured.ranges[output] = measured.ranges[output].within(windows[output].unwrap_or_default());
-        }
-        if let Role::Lookup(source) = role {
-            admit(&mut windows[source.index()], Range::ALL);
-            continue;
-        }
-        for (position, input) in node.inputs.iter().enumerate() {
-            if let Some(input) = input {
-                admit(&mut windows[input.index()], window(graph, node, role, position, measured));
+/// Cuts off the part of each range in which the tensor may saturate at no cost, or at less than it gains.
+struct Narrower<'a> {
+    graph: &'a Graph,
+    measured: &'a Measured,
+    is_wide: bool,
+    ranges: Vec<Range>,
+}
+
+impl Narrower<'_> {
+    fn narrow(mut self, roles: &[Role]) -> Vec<Range> {
+        let graph = self.graph;
+        let mut windows: Vec<Option<Range>> = vec![None; self.ranges.len()];
+        let admit = |slot: &mut Option<Range>, window: Range| {
+            *slot = Some(slot.map_or(window, |old| old.union(window)))
+        };
+        graph.outputs().iter().for_each(|port| windows[port.value.index()] = Some(Range::ALL));
+        let nodes: Vec<_> = graph.nodes().zip(roles).collect();
+        for &(node, role) in nodes.iter().rev() {
+            // An LSTM feeds its output back to itself.
+            for output in
+                node.outputs.iter().filter(|_| !matches!(role, Role::Lstm)).map(|output| output.index())
+            {
+                self.ranges[output] = self.ranges[output].within(windows[output].unwrap_or_default());
+            }
+            if let Role::Lookup(source) = role {
+                admit(&mut windows[source.index()], Range::ALL);
+                continue;
+            }
+            for (position, input) in node.inputs.iter().enumerate() {
+                if let Some(input) = input {
+                    admit(&mut windows[input.index()], self.window(node, role, position));
+                }
             }
         }
+        for id in graph.value_ids().filter(|&id| graph.producer(id).is_none()) {
+            let range = &mut self.ranges[id.index()];
+            *range = range.within(windows[id.index()].unwrap_or(Range::ALL));
+        }
+        self.ranges
     }
-    for id in graph.value_ids().filter(|&id| graph.producer(id).is_none()) {
-        let range = &mut measured.ranges[id.index()];
-        *range = range.within(windows[id.index()].unwrap_or(Range::ALL));
-    }
-}
 
-/// The values of one operand that make a difference to the int8 result of `node`.
-fn window(graph: &Graph, node: &Node, role: &Role, position: usize, measured: &Measured) -> Range {
-    let Some(operator) = node.builtin().filter(|_| !matches!(role, Role::Float)) else { return Range::ALL };
-    let from = |min| Range { min, ..Range::ALL };
-    let results = node
-        .outputs
-        .iter()
-        .map(|output| measured.ranges[output.index()])
-        .fold(Range::default(), Range::union);
-    match (operator, operator.code()) {
-        (_, Code::Quantize) if graph[node.outputs[0]].dtype == TensorType::Int8 => {
-            let reach = |affine: Affine| Range { min: affine.dequantize(-128), max: affine.dequantize(127) };
-            graph[node.outputs[0]].affine().map_or(Range::ALL, reach)
+    /// The values of one operand that make a difference to the quantized result of `node`.
+    fn window(&self, node: &Node, role: &Role, position: usize) -> Range {
+        let Self { graph, ranges, .. } = self;
+        let Some(operator) = node.builtin().filter(|_| !matches!(role, Role::Float)) else {
+            return Range::ALL;
+        };
+        let from = |min| Range { min, ..Range::ALL };
+        let results = node.outputs.iter().map(|id| ranges[id.index()]).fold(Range::default(), Range::union);
+        if let Some(reader) = self.measured.readers.get(&node.outputs[0]) {
+            let shared = if matches!(role, Role::Preserving) { results } else { Range::default() };
+            return reader.window(ranges[node.input(0).index()], self.is_wide).union(shared);
         }
-        (_, Code::Relu) => from(0.0),
-        (_, Code::HardSwish) => from(-3.0),
-        (_, Code::Gelu) => from(-4.5),
-        (_, Code::Logistic) => Range { min: -6.3, max: 5.6 },
-        (_, Code::Tanh) => Range { min: -3.2, max: 2.8 },
-        // This far below its row's peak a logit counts for nothing, which is where masks put them.
-        (Operator::Softmax(options), _) if options.beta > 0.0 => {
-            let depth = (12.0 + (graph[node.input(0)].shape.innermost() as f32).ln()) / options.beta;
-            measured.lowest_peaks.get(&node.input(0)).map_or(Range::ALL, |peak| from(peak - depth))
+        match operator.code() {
+            Code::Quantize if graph[node.outputs[0]].dtype == TensorType::Int8 => {
+                graph[node.outputs[0]].affine().map_or(Range::ALL, Range::reached_by)
+            }
+            Code::Relu => from(0.0),
+            Code::HardSwish => from(-3.0),
+            Code::Gelu => from(-4.5),
+            Code::Add => {
+                let other = ranges[node.input(1 - position).index()];
+                Range { min: results.min - other.max, max: results.max - other.min }
+            }
+            // A mask's factor need only be large enough to saturate. A larger one would overflow the kernel.
+            Code::Mul if graph[node.input(position)].data.is_some() => {
+                let bound = 2.0 * results.span() / ranges[node.input(1 - position).index()].spanning().scale;
+                Range { min: -bound, max: bound }
+            }
+            Code::ResizeBilinear | Code::TopkV2 => Range::ALL,
+            // The samples need not have picked every row, and a variable is read again later.
+            Code::Gather | Code::GatherNd => Range::ALL,
+            _ if graph.touches_state(node) => Range::ALL,
+            // Saturating before elements are picked out is the same as saturating after.
+            _ if matches!(role, Role::Preserving) => results,
+            _ => Range::ALL,
         }
-        (_, Code::Add) => {
-            let other = measured.ranges[node.input(1 - position).index()];
-            Range { min: results.min - other.max, max: results.max - other.min }
-        }
-        // A mask's factor need only be large enough to saturate. A larger one would overflow the kernel.
-        (_, Code::Mul) if graph[node.input(position)].data.is_some() => {
-            let other = measured.ranges[node.input(1 - position).index()];
-            let bound = 2.0 * (results.max - results.min) / other.spanning().scale;
-            Range { min: -bound, max: bound }
-        }
-        (_, Code::AveragePool2d | Code::ResizeBilinear | Code::TopkV2) => Range::ALL,
-        // The samples need not have picked every row, and a variable is read again later.
-        (_, Code::Gather | Code::GatherNd) => Range::ALL,
-        _ if graph.touches_state(node) => Range::ALL,
-        // Saturating before elements are picked out is the same as saturating after.
-        _ if matches!(role, Role::Preserving) => results,
-        _ => Range::ALL,
     }
 }

@@ -2,7 +2,7 @@
 
 use flatling_converter::data::{Array, Dataset};
 use flatling_converter::graph::{Border, Function, Graph, Operator, Pooling, TensorType, ValueId};
-use flatling_converter::quantize::Quantization;
+use flatling_converter::quantize::{PortType, Quantization};
 use flatling_converter::{Options, Result, convert_model};
 use flatling_schema::options::OneHotOptions;
 use zerocopy::IntoBytes;
@@ -140,7 +140,9 @@ fn an_operator_without_an_integer_form_stays_in_float_and_is_reported() {
 #[test]
 fn inputs_and_outputs_can_stay_float() {
     let graph = graph(&[1, 8], |graph, x| dense(graph, x, [1.0; 3], [0.0; 3]));
-    let quantization = Some(Quantization { calibration: samples(&graph), float_io: true });
+    let float = Some(PortType::Float32);
+    let quantization =
+        Some(Quantization { input_type: float, output_type: float, ..Quantization::int8(samples(&graph)) });
     let file = convert(graph, &Options { quantization, ..Options::default() });
     assert_eq!(operators(&file), ["QUANTIZE", "FULLY_CONNECTED", "DEQUANTIZE"]);
     assert_eq!(report(&file).inputs[0].dtype, TensorType::Float32.name());
@@ -152,7 +154,7 @@ fn a_sample_that_is_not_finite_is_named() {
     let mut data = samples(&graph);
     data.arrays[0].bytes[5 * 8 * 4..][..4].copy_from_slice(&f32::NAN.to_le_bytes());
     let error = convert_model(graph.into(), &int8(data), &mut ()).unwrap_err();
-    assert_eq!(error.to_string(), "calibration sample 5 makes 'x' NaN or infinite");
+    assert_eq!(error.to_string(), "samples, sample 5: 'x' holds NaN: remove or repair that sample");
 }
 
 #[test]

@@ -85,7 +85,7 @@ pub fn convert(model: impl Into<Model>, options: &Options) -> Vec<u8> {
 }
 
 pub fn int8(calibration: Dataset) -> Options {
-    Options { quantization: Some(Quantization { calibration, float_io: false }), ..Options::default() }
+    Options { quantization: Some(Quantization::int8(calibration)), ..Options::default() }
 }
 
 /// The signal to noise ratio of the worst output, in dB.

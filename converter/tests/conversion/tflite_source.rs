@@ -4,6 +4,7 @@ use std::io::{Cursor, Read, Write};
 
 use flatling_converter::Options;
 use flatling_converter::graph::{Function, Graph, Model};
+use flatling_converter::quantize::PortType;
 use flatling_schema::view;
 
 use crate::recurrent::{LSTM, SIMPLE, Start, layer};
@@ -88,7 +89,10 @@ fn loops_and_variables_are_read_and_quantized() {
 #[test]
 fn quantizing_an_integer_model_only_drops_its_float_ends() {
     let (data, mut options) = (samples(&network()), int8(samples(&network())));
-    options.quantization.iter_mut().for_each(|quantization| quantization.float_io = true);
+    options.quantization.iter_mut().for_each(|quantization| {
+        (quantization.input_type, quantization.output_type) =
+            (Some(PortType::Float32), Some(PortType::Float32))
+    });
     let source = convert(network(), &options);
     let file = reconvert(&source, &int8(data.clone())).unwrap();
     assert_eq!(operators(&file), ["FULLY_CONNECTED"]);

@@ -25,7 +25,6 @@ pub(super) fn fuse(graph: &mut Graph, counts: &mut Counts) -> Result<bool> {
 }
 
 /// Also makes int8 of the operators whose range follows from their inputs', at the cost of rounding their results.
-#[allow(dead_code)]
 pub(crate) fn complete(graph: &mut Graph, counts: &mut Counts) -> Result<()> {
     sweep(graph, counts, true)?;
     super::common::share(graph, counts)
