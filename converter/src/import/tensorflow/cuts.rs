@@ -65,7 +65,7 @@ impl Walker<'_> {
             if !fits || cut.is_inner != is_inner {
                 continue;
             }
-            let (port, is_input) = (cut.port, cut.is_input);
+            let (port, tensor, is_input) = (cut.port, cut.tensor, cut.is_input);
             let mut binding = self.dereference(slot.output(output).clone());
             if is_input {
                 let computed = binding.tensor().map(|value| &self.scope.graph[value]);
@@ -81,6 +81,7 @@ impl Walker<'_> {
                 };
                 slot.listed.resize(slot.listed.len().max(output + 1), slot.rest.clone());
                 slot.listed[output] = binding.clone();
+                self.limit_input(port, tensor, &mut slot.listed[output]);
             }
             self.cuts.all[position].found.push((name.into(), binding));
         }

@@ -15,6 +15,7 @@ mod node;
 mod operators;
 mod options;
 mod proto;
+mod ranges;
 mod recurrent;
 mod saved_model;
 mod signatures;
@@ -30,7 +31,8 @@ use std::path::Path;
 
 use bytes::Bytes;
 pub use node::Node;
-pub use options::{Format, Lowerings, TensorFlowOptions};
+pub use options::{Format, Lowerings, TensorFlowOptions, element_type};
+pub use ranges::Range;
 
 pub use super::operands::Operands;
 use super::{invalid, located, require};
@@ -129,11 +131,11 @@ fn read_composites(path: &Path) -> Result<proto::Graph> {
 }
 
 fn translate(mut source: Source, options: &Options) -> Result<Model> {
-    let TensorFlowOptions { composites, operator_definitions, .. } = &options.tensorflow;
+    let composites = &options.tensorflow.composites;
     let mut composites = composites.iter().map(|path| read_composites(path)).collect::<Result<Vec<_>>>()?;
-    let definitions =
-        operator_definitions.iter().map(|text| text::definition(text)).collect::<Result<_>>()?;
+    let definitions = options.tensorflow.definitions()?;
     composites.iter_mut().chain([&mut source.graph]).for_each(control::frames::rewrite);
+    custom::mark_ends(&mut source.graph, options);
     let graphs = [&source.graph].into_iter().chain(&composites);
     let library = library::Library::new(graphs.clone(), definitions);
 

@@ -1,12 +1,13 @@
 //! What the caller can choose about a TensorFlow source.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::path::PathBuf;
 
-use super::Node;
+use super::{Node, Range, proto, tensor, text};
 use crate::Result;
 use crate::graph::{Graph, TensorType, ValueId};
+use crate::import::invalid;
 
 /// How to read a TensorFlow source. The default reads a SavedModel's `serve` graph with all its signatures.
 #[derive(Debug, Default)]
@@ -29,6 +30,31 @@ pub struct TensorFlowOptions {
     pub custom_operators: bool,
     /// `OpDef`s in protobuf's text form, which give the outputs and default attributes of custom operators.
     pub operator_definitions: Vec<String>,
+    /// Ranges for tensors, as if FakeQuant nodes followed them.
+    pub ranges: Vec<Range>,
+}
+
+impl TensorFlowOptions {
+    /// The operators that have a definition.
+    pub fn defined_operators(&self) -> Result<BTreeSet<String>> {
+        Ok(self.definitions()?.into_iter().map(|definition| definition.name).collect())
+    }
+
+    pub(super) fn definitions(&self) -> Result<Vec<proto::Definition>> {
+        let read = |(index, text): (usize, &String)| {
+            text::message(text.as_bytes())
+                .map_err(|error| invalid(format!("operator definition {}: {error}", index + 1)))
+        };
+        self.operator_definitions.iter().enumerate().map(read).collect()
+    }
+}
+
+/// The type that a `DataType` such as `DT_FLOAT` is computed in.
+pub fn element_type(name: &str) -> Result<TensorType> {
+    let code =
+        tensor::code(name).ok_or_else(|| invalid(format!("'{name}' is not a type such as DT_FLOAT")))?;
+    tensor::dtype(code)
+        .map_err(|_| invalid(format!("{name} is not supported: use DT_FLOAT, DT_INT32 or DT_INT64")))
 }
 
 /// The kinds of TensorFlow source.

@@ -135,6 +135,7 @@ impl<'m> Walker<'m> {
             self.budget.spend(1 + step.node.inputs.len() / 16 + name.len() / 128)?;
             self.scope.graph.scope.clone_from(&name);
             let mut slot = self.step(step, &slots, &name);
+            self.limit_outputs(&name, &mut slot);
             if self.repeated.is_none() {
                 self.cut(step.node, &name, self.frame.depth > 0, &mut slot);
             }

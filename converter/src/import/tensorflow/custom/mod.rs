@@ -2,19 +2,44 @@
 
 mod flexbuffer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use super::proto::{Argument, Definition, Setting};
+use super::body::node_of;
+use super::proto::{self, Argument, Definition, Setting};
 use super::{Node, tensor};
-use crate::Result;
 use crate::graph::{Control, Graph, Shape, TensorType, ValueId};
 use crate::import::{invalid, refusal};
+use crate::{Options, Result};
 
 /// The detector's last stage. Its graphs state no shapes, since TensorFlow has no kernel for it.
 const DETECTION: &str = "TFLite_Detection_PostProcess";
 
 /// The attributes of a node, with the defaults of its definition.
 type Settings<'a> = BTreeMap<&'a str, &'a Setting>;
+
+/// The attribute of a node whose outputs only leave the graph. Their shapes are left to its kernel.
+const IS_END: &str = "_is_end";
+
+/// Marks the nodes that nothing reads but identities, which in turn nothing reads.
+pub(super) fn mark_ends(graph: &mut proto::Graph, options: &Options) {
+    if !options.tensorflow.custom_operators && options.tensorflow.operator_definitions.is_empty() {
+        return;
+    }
+    let read_by = |readers: &dyn Fn(&&proto::Node) -> bool| -> HashSet<String> {
+        graph
+            .nodes
+            .iter()
+            .filter(readers)
+            .flat_map(|node| &node.inputs)
+            .map(|input| node_of(input).into())
+            .collect()
+    };
+    let read = read_by(&|_| true);
+    let needed = read_by(&|node| node.operator != "Identity" || read.contains(&node.name));
+    for node in graph.nodes.iter_mut().filter(|node| !needed.contains(&node.name)) {
+        node.attributes.insert(IS_END.into(), Setting::Flag(true).into());
+    }
+}
 
 /// Adds `node` as a custom operator.
 pub(super) fn lower(graph: &mut Graph, node: &Node, definition: Option<&Definition>) -> Result<Vec<ValueId>> {
@@ -105,7 +130,7 @@ fn results(
                 "the shape of its output {index} is unknown: state it in the attribute _output_shapes"
             ))
         };
-        Ok((dtype, Shape::new(shape(index).ok_or_else(unknown)?)?))
+        Ok((dtype, Shape::new(shape(index).or(node.has(IS_END).then(Vec::new)).ok_or_else(unknown)?)?))
     };
     types.into_iter().enumerate().map(result).collect()
 }

@@ -49,8 +49,3 @@ pub(super) fn recognize(bytes: &[u8]) -> Option<Format> {
 pub(super) fn graph(bytes: &[u8]) -> Result<proto::Graph> {
     message(bytes)
 }
-
-/// An `OpDef` in protobuf's text form.
-pub(super) fn definition(text: &str) -> Result<proto::Definition> {
-    message(text.as_bytes())
-}

@@ -114,7 +114,7 @@ fn setting(attribute: &Attribute) -> Option<Setting> {
         Attribute::Shape(shape) => Setting::Shape(shape.clone()),
         Attribute::Tensor(tensor) => Setting::Tensor(tensor.clone()),
         Attribute::Array(items) => Setting::List(Box::new(list(items)?)),
-        Attribute::Signature(_) | Attribute::Dictionary(_) | Attribute::Unread => return None,
+        Attribute::Dictionary(_) | Attribute::Unread => return None,
     })
 }
 

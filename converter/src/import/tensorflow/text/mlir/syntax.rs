@@ -103,8 +103,6 @@ pub enum Attribute {
     Symbol(String, Dictionary),
     Placeholder(String),
     Type(Type),
-    /// A function's type, by its results.
-    Signature(Vec<Type>),
     Shape(proto::Shape),
     Tensor(Box<proto::Tensor>),
     Array(Vec<Attribute>),

@@ -1,7 +1,6 @@
 //! Attributes, except the elements of constants.
 
 use bytes::Bytes;
-use nom::Parser as _;
 use nom::character::complete::one_of;
 use nom::combinator::peek;
 use nom::sequence::preceded;
@@ -36,7 +35,7 @@ impl Parser<'_> {
         } else if self.sees("{") {
             self.dictionary().map(Attribute::Dictionary)
         } else if self.sees("(") {
-            self.function_type().map(|(_, results)| Attribute::Signature(results))
+            self.function_type().map(|_| Attribute::Unread)
         } else if self.sees("@") {
             let mut name = self.symbol()?;
             while self.eat("::") {

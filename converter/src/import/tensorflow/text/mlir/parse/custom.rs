@@ -69,22 +69,20 @@ impl<'a> Parser<'a> {
             let (stated, attributes) = (parser.value_type()?, parser.dictionary()?);
             parser.location().map(|_| ((name.unwrap_or_default(), stated), Attribute::Dictionary(attributes)))
         })?;
-        let results = if !self.eat("->") {
+        let of_results = if !self.eat("->") {
             Vec::new()
         } else if self.sees("(") {
             self.list(ROUND, |parser| {
-                Ok((parser.value_type()?, Attribute::Dictionary(parser.dictionary()?)))
+                parser.value_type().and_then(|_| parser.dictionary()).map(Attribute::Dictionary)
             })?
         } else {
-            vec![(self.value_type()?, Attribute::Unread)]
+            self.value_type().map(|_| Vec::new())?
         };
         let (arguments, of_arguments) = arguments.into_iter().unzip();
-        let (results, of_results) = results.into_iter().unzip();
         function.attributes = self.announced_attributes()?;
         let implied = [
             ("sym_name", name.into()),
             ("sym_visibility", visibility.unwrap_or("public").to_owned().into()),
-            ("function_type", Attribute::Signature(results)),
             ("arg_attrs", Attribute::Array(of_arguments)),
             ("res_attrs", Attribute::Array(of_results)),
         ];

@@ -1,0 +1,141 @@
+//! Ranges that are given for tensors by name. Each acts as a FakeQuant node after its tensor.
+
+use std::borrow::Cow;
+
+use regex_lite::Regex;
+
+use super::body::split;
+use super::proto::Setting;
+use super::text::{self, messages};
+use super::walk::{Binding, Slot, Walker};
+use super::{Node, Operands, operators};
+use crate::Result;
+use crate::graph::TensorType;
+use crate::import::{invalid, require};
+
+/// The least and the greatest value of some float tensors, which are then rounded to 8 bits.
+#[derive(Clone, Debug)]
+pub struct Range {
+    nodes: Nodes,
+    /// Which of their outputs it is for, if not all.
+    output: Option<usize>,
+    ends: [f32; 2],
+}
+
+#[derive(Clone, Debug)]
+enum Nodes {
+    Named(String),
+    Matching(Regex),
+}
+
+/// A `QuantizationInfo`.
+#[derive(Default)]
+struct Statistics {
+    entries: Vec<Entry>,
+}
+
+#[derive(Default)]
+struct Entry {
+    name: String,
+    pattern: String,
+    /// One, or one for each channel.
+    channels: Vec<Channel>,
+}
+
+#[derive(Default)]
+struct Channel {
+    ends: Option<Ends>,
+}
+
+#[derive(Default)]
+struct Ends {
+    min: f32,
+    max: f32,
+}
+
+messages! {
+    Statistics { "entries" => entries }
+    Entry { "name" => name, "name_regex" => pattern, "params" => channels }
+    Channel { "min_max" => ends }
+    Ends { "min" => min, "max" => max }
+}
+
+/// `name` without the `:index` of an output, and that index.
+fn with_output(name: &str) -> (&str, Option<usize>) {
+    let parts = name.rsplit_once(':').and_then(|(node, index)| Some((node, Some(index.parse().ok()?))));
+    parts.unwrap_or((name, None))
+}
+
+impl Range {
+    /// For an input, for all outputs of a node, or for the one output `node:index`.
+    pub fn new(name: &str, min: f32, max: f32) -> Self {
+        let (node, output) = with_output(name);
+        Self { nodes: Nodes::Named(node.into()), output, ends: [min, max] }
+    }
+
+    /// The ranges in the text of a `QuantizationInfo`. Those of a tensor's channels are joined.
+    pub fn from_statistics(text: &[u8]) -> Result<Vec<Self>> {
+        let entries = text::message::<Statistics>(text)?.entries;
+        require(!entries.is_empty(), "it has no entries: expected the text of a QuantizationInfo")?;
+        let range = |Entry { name, pattern, channels }: &Entry| {
+            let ends: Option<Vec<_>> =
+                channels.iter().map(|it| it.ends.as_ref().map(|it| (it.min, it.max))).collect();
+            let joined = ends.and_then(|ends| ends.into_iter().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))));
+            let (min, max) =
+                joined.ok_or_else(|| invalid(format!("the entry '{name}{pattern}' has no min_max")))?;
+            if pattern.is_empty() {
+                return Ok(Self::new(name, min, max));
+            }
+            let (pattern, output) = with_output(pattern);
+            let pattern = Regex::new(pattern)
+                .map_err(|error| invalid(format!("the name_regex '{pattern}': {error}")))?;
+            Ok(Self { nodes: Nodes::Matching(pattern), output, ends: [min, max] })
+        };
+        entries.iter().map(range).collect()
+    }
+}
+
+/// The range for one output of a node that has any of `names`. A name goes before a pattern.
+fn find<'a>(ranges: &'a [Range], names: &[&str], output: usize) -> Option<&'a Range> {
+    let fits = |range: &&Range| {
+        range.output.is_none_or(|wanted| wanted == output)
+            && names.iter().any(|name| match &range.nodes {
+                Nodes::Named(wanted) => wanted == name,
+                Nodes::Matching(pattern) => pattern.is_match(name),
+            })
+    };
+    ranges.iter().filter(fits).min_by_key(|range| matches!(range.nodes, Nodes::Matching(_)))
+}
+
+impl Walker<'_> {
+    /// Applies the ranges for the node `name` to its outputs.
+    pub fn limit_outputs(&mut self, name: &str, slot: &mut Slot) {
+        for (output, binding) in slot.listed.iter_mut().enumerate() {
+            self.limit(&[name], output, binding);
+        }
+    }
+
+    /// Applies the range for the input `port`, which stands for `tensor`.
+    pub fn limit_input(&mut self, port: &str, tensor: &str, binding: &mut Binding) {
+        let (node, output) = split(tensor);
+        self.limit(&[port, node], output, binding);
+    }
+
+    fn limit(&mut self, names: &[&str], output: usize, binding: &mut Binding) {
+        let graph = &mut self.scope.graph;
+        // Weights get finer scales than one range could give them.
+        let is_activation = |&id: &_| graph[id].dtype == TensorType::Float32 && graph[id].data.is_none();
+        let Some(value) = binding.tensor().filter(is_activation) else { return };
+        let Some(range) = find(&self.options.tensorflow.ranges, names, output) else { return };
+        let settings = ["min", "max"]
+            .into_iter()
+            .zip(range.ends)
+            .map(|(key, end)| (key.into(), Setting::Real(end).into()));
+        let operands = Operands::new(graph, [Some(value)]);
+        let node = Node::new("FakeQuantWithMinMaxArgs", operands, Cow::Owned(settings.collect()), &[0]);
+        *binding = match operators::find(node.operator).expect("it is in the table").apply(graph, &node) {
+            Ok(limited) => Binding::Tensor(limited[0]),
+            Err(error) => self.refuse(format!("'{}'", names[0]), error),
+        };
+    }
+}
