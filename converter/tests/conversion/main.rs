@@ -7,4 +7,6 @@ mod quantizer;
 mod random_graphs;
 mod recurrent;
 mod support;
+mod text;
 mod tflite_source;
+mod unfold;
