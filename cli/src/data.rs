@@ -107,6 +107,13 @@ pub struct LabelArguments {
     classes: Vec<String>,
 }
 
+impl LabelArguments {
+    /// The files that these options name, which no output may replace.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.labels.iter()
+    }
+}
+
 impl DataArguments {
     pub fn open_labelled(&self, path: &Path, labels: &LabelArguments) -> Result<Data> {
         let (label_column, classes) = (labels.label_column.clone(), labels.classes.clone());

@@ -1,19 +1,24 @@
 //! `flatling inspect`.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use comfy_table::{CellAlignment, Table, presets};
-use flatling_converter::read_file;
-pub use flatling_converter::report::Core;
-use flatling_converter::report::{OperatorReport, Report, TensorReport};
+use flatling_converter::compare::{self, Comparison, Depth};
+use flatling_converter::report::{Core, OperatorReport, Page, Report, TensorReport};
+use flatling_converter::{Options, read_file, write_atomically};
 use flatling_runtime::{Backend, Config, Plan, kernels};
 use indicatif::HumanCount;
 
+use crate::convert::Bar;
+use crate::data::{DataArguments, LabelArguments};
+
 /// Show a model's operators, their cost, and the exact memory that it needs
 #[derive(clap::Args)]
+#[command(mut_group("DataArguments", |group| group.requires("input")))]
+#[command(mut_group("LabelArguments", |group| group.requires("input")))]
 pub struct Arguments {
     /// A .tflite file
     model: PathBuf,
@@ -29,11 +34,24 @@ pub struct Arguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Write a page with each layer's cost and a picture of the arena
+    #[arg(long, value_name = "HTML")]
+    report: Option<PathBuf>,
+    /// Show on that page each layer's error against this model, in any format that convert takes
+    #[arg(long, requires_all = ["report", "input"], value_name = "MODEL")]
+    reference: Option<PathBuf>,
+    /// The samples to measure that error on
+    #[arg(long, requires = "reference", value_name = "DATA")]
+    input: Option<PathBuf>,
+    #[command(flatten)]
+    data: DataArguments,
+    #[command(flatten)]
+    labels: LabelArguments,
 }
 
 /// A core, or else this machine.
 #[derive(Clone, Copy)]
-struct Processor(Option<Core>);
+pub struct Processor(pub Option<Core>);
 
 impl Processor {
     const HOST: &str = "host";
@@ -58,6 +76,9 @@ pub fn main(arguments: &Arguments) -> Result<String> {
         .with_context(|| arguments.model.display().to_string())?;
     let verdict =
         check_fit(&bytes, &report, arguments).with_context(|| arguments.model.display().to_string())?;
+    if let Some(path) = &arguments.report {
+        write_page(path, &bytes, arguments)?;
+    }
     if arguments.json {
         return Ok(serde_json::to_string_pretty(&report)?);
     }
@@ -69,6 +90,32 @@ pub fn main(arguments: &Arguments) -> Result<String> {
         table(&report.operators),
         totals(&report, arguments.core.name())
     ))
+}
+
+fn write_page(path: &Path, model: &[u8], arguments: &Arguments) -> Result<()> {
+    let Arguments { reference, input, data, labels, core, .. } = arguments;
+    let read = [&arguments.model]
+        .into_iter()
+        .chain(reference)
+        .chain(input)
+        .chain(data.files())
+        .chain(labels.files());
+    flatling::protect(path, read)?;
+    let measure = |(reference, input): (&Path, &Path)| -> Result<_> {
+        let (reference, data) =
+            (compare::load(reference, &Options::default())?, data.open_labelled(input, labels)?);
+        let comparison = compare::compare(&reference, model, &data, Depth::Layers, &mut Bar::default())?;
+        comparison.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        Ok(comparison)
+    };
+    let comparison = reference.as_deref().zip(input.as_deref()).map(measure).transpose()?;
+    Ok(write_atomically(path, page(&arguments.model, model, *core, comparison.as_ref())?.as_bytes())?)
+}
+
+/// The HTML report on `model`, which is the file at `path`.
+pub fn page(path: &Path, model: &[u8], core: Processor, comparison: Option<&Comparison>) -> Result<String> {
+    let title = &path.file_name().unwrap_or_default().to_string_lossy();
+    Ok(Page { title, model, core: core.name(), backend: core.backend(), comparison }.to_html()?)
 }
 
 /// A last line that says that the model loads in the firmware described, if one is.
@@ -133,9 +180,8 @@ fn table(operators: &[OperatorReport]) -> String {
         "weight bytes",
     ]);
     for operator in operators {
-        let OperatorReport { subgraph, index, .. } = *operator;
         table.add_row([
-            if subgraph == 0 { index.to_string() } else { format!("{subgraph}.{index}") },
+            operator.number(),
             operator.operator.escape_debug().to_string(),
             operator.outputs.first().map_or("", |output| output.dtype).into(),
             shapes(&operator.inputs),

@@ -8,6 +8,7 @@ use flatling_converter::audio::FrontEnd;
 use flatling_converter::{plan_for_host, read_file};
 use flatling_runtime::Interpreter;
 
+use crate::convert::Bar;
 use crate::data::{DataArguments, warn};
 
 /// Run a model on samples, in order and with its state carried along
@@ -40,7 +41,7 @@ pub fn main(arguments: &Arguments) -> Result<String> {
     let mut interpreter = Interpreter::new(plan.program(), &mut arena)?;
     let samples = data.samples_for(interpreter.inputs())?;
     warn(&samples, &model)?;
-    let results = samples.run(&mut interpreter, arguments.raw, &mut ())?;
+    let results = samples.run(&mut interpreter, arguments.raw, &mut Bar::default())?;
     let lines = results
         .outputs()
         .map(|(name, dtype, shape)| format!("\n  {}: {dtype} {shape:?}", name.escape_debug()));

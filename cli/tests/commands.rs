@@ -14,11 +14,15 @@ struct Folder(tempfile::TempDir);
 
 impl Folder {
     fn new() -> Self {
+        Self::named("scores")
+    }
+
+    fn named(output: &str) -> Self {
         let mut graph = Graph::default();
         let x = graph.add_input("image", Value::new(TensorType::Float32, Shape::new([1, 4]).unwrap()));
         let weights = graph.constant(&[2, 4], vec![1f32, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 2.0]).unwrap();
         let y = graph.dense(x, weights, None).and_then(|y| graph.activate(y, Function::Relu)).unwrap();
-        graph.add_output("scores", y);
+        graph.add_output(output, y);
         let folder = Self(tempfile::tempdir().unwrap());
         folder.write("model.tflite", &export(&graph.into()).unwrap());
         folder.write_samples("data.npz", [5, 4]);
@@ -27,6 +31,10 @@ impl Folder {
 
     fn write(&self, name: &str, bytes: &[u8]) {
         fs::write(self.0.path().join(name), bytes).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
     }
 
     fn write_samples(&self, name: &str, shape: [usize; 2]) {
@@ -86,6 +94,68 @@ fn a_model_is_quantized_inspected_run_and_timed() {
     assert_eq!((&scores.name[..], &scores.shape[..]), ("scores", &[5, 2][..]));
     let last = f32::from_le_bytes(*scores.bytes.last_chunk().unwrap());
     assert!((last - 38.0).abs() < 0.2, "{last}");
+}
+
+#[test]
+fn data_options_reach_every_command() {
+    let folder = Folder::new();
+    folder.write("log.csv", b"t;a;b;label\r\n0;10;20;1\r\n1;30;40;1\r\n2;50;60;1\r\n");
+    let data = "log.csv --window 2 --hop 1 --mean -10,0 --scale 1/10";
+    folder.succeeds(&format!("run model.tflite -o out.csv --input {data}"));
+    let expected = "sample,scores_0,scores_1\n\"log.csv, sample 0\",2,8\n\"log.csv, sample 1\",4,12\n";
+    assert_eq!(folder.read("out.csv"), expected);
+    folder.succeeds(&format!("bench model.tflite --threads 2 --input {data}"));
+    folder.succeeds(&format!("convert model.tflite -o int8.tflite --quantize int8 --calibration {data}"));
+    let comparison = folder.succeeds(&format!("compare model.tflite int8.tflite --input {data}"));
+    assert!(comparison.contains("accuracy 100.0%"), "{comparison}");
+    folder.fails("bench model.tflite --window 2", 2, &["--input"]);
+    folder.fails("run model.tflite -o out.npz --input log.csv --scale 1/0", 2, &["1/255"]);
+}
+
+#[test]
+fn a_name_in_a_table_of_outputs_is_no_formula() {
+    let folder = Folder::new();
+    folder.write("=1+1", b"1,2,3,4");
+    folder.succeeds("run model.tflite --input =1+1 -o out.csv");
+    assert!(folder.read("out.csv").ends_with("\"'=1+1, sample 0\",1,8\n"));
+}
+
+#[test]
+fn a_feature_model_is_written() {
+    let folder = Folder::new();
+    let summary =
+        folder.succeeds("features -o mel.tflite --sample-rate 8000 --window 25ms --hop 80 --mel-bins 13");
+    assert!(summary.contains("200 samples (25.0 ms)") && summary.contains("98 frames"), "{summary}");
+    let ports = folder.succeeds("inspect mel.tflite");
+    assert!(ports.contains("audio: INT16 [80]") && ports.contains("features: INT16 [13]"), "{ports}");
+    folder.fails("features -o other.tflite --window 30", 1, &["30ms"]);
+}
+
+#[test]
+fn a_page_shows_costs_arena_and_errors_with_names_as_text() {
+    let folder = Folder::named("<script>\"scores\"&");
+    folder.succeeds(
+        "convert model.tflite -o int8.tflite --quantize int8 --calibration data.npz --report a.html",
+    );
+    folder.succeeds("inspect int8.tflite --report b.html --reference model.tflite --input data.npz");
+    folder.succeeds("inspect int8.tflite --report c.html --core m0");
+    for (name, has_errors) in [("a.html", true), ("b.html", true), ("c.html", false)] {
+        let page = folder.read(name);
+        for part in ["&lt;script&gt;&quot;scores&quot;&amp;", "8 MAC", "input\n4 bytes at", "id=\"layer-0\""]
+        {
+            assert!(page.contains(part), "{name} lacks {part}");
+        }
+        assert!(!page.contains("<script") && !page.contains("//"));
+        assert_eq!(page.contains("After each layer"), has_errors);
+    }
+    folder.fails("inspect int8.tflite --report int8.tflite", 1, &["choose another output"]);
+    folder.fails("convert model.tflite -o new.tflite --report ./new.tflite", 1, &["the same file"]);
+    folder.fails("convert model.tflite -o new.tflite --report absent/d.html", 1, &["absent/d.html"]);
+}
+
+#[test]
+fn completions_know_the_options() {
+    assert!(Folder::new().succeeds("completions bash").contains("--calibration"));
 }
 
 #[test]

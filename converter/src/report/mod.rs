@@ -1,12 +1,14 @@
 //! What a `.tflite` file does and costs.
 
 mod cores;
+mod page;
 
 use std::collections::HashSet;
 
 pub use cores::Core;
 use flatling_runtime::{Backend, Config, Inputs, Mode, ModelGraph, Node, Plan, Sizes, TensorInfo, kernels};
 use flatling_schema::{BuiltinOperator, view};
+pub use page::Page;
 use serde::Serialize;
 
 use crate::Result;
@@ -43,6 +45,8 @@ pub struct TensorReport {
     pub dtype: &'static str,
     /// Its dimensions.
     pub shape: Vec<usize>,
+    /// Its size, or 0 if its type has none that is fixed.
+    pub bytes: usize,
     /// The size of a step, if it is quantized.
     pub scale: Option<f32>,
     /// The value that stands for zero, if it is quantized.
@@ -149,6 +153,7 @@ impl TensorReport {
             name: name.into(),
             dtype: tensor.dtype.name(),
             shape: tensor.shape.to_vec(),
+            bytes: tensor.bytes().unwrap_or(0),
             scale: affine.map(|affine| affine.scale),
             zero_point: affine.map(|affine| affine.zero_point),
         }
@@ -156,6 +161,11 @@ impl TensorReport {
 }
 
 impl OperatorReport {
+    /// Its position, after that of its subgraph unless that is the main one.
+    pub fn number(&self) -> String {
+        if self.subgraph == 0 { self.index.to_string() } else { format!("{}.{}", self.subgraph, self.index) }
+    }
+
     /// Adds the address and length of each constant to `constants`.
     fn new(node: &Node, constants: &mut HashSet<(usize, usize)>) -> Result<Self> {
         let graph = node.graph();
