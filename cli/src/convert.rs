@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{self, PathBuf};
 
 use anyhow::{Result, ensure};
 use flatling_converter::export::Style;
@@ -12,7 +12,7 @@ use flatling_converter::tensorflow::TensorFlowOptions;
 use flatling_converter::{Options, Progress, Target, Unsupported, convert, write_atomically};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::inspect::totals;
+use crate::inspect::{Processor, page, totals};
 use crate::quantization::QuantizationArguments;
 
 /// Convert a trained model to a .tflite file
@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Print the graph to stderr after each stage, as MLIR in the tfl dialect
     #[arg(long)]
     dump_mlir: bool,
+    /// Write a page with each layer's cost and error, and a picture of the arena
+    #[arg(long, value_name = "HTML")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     reading: SourceArguments,
     #[command(flatten)]
@@ -120,8 +123,16 @@ fn named_shape(text: &str) -> Result<(String, Vec<usize>), String> {
 pub fn main(arguments: Arguments) -> Result<String> {
     let Arguments { source, output, quantization, .. } = arguments;
     flatling::protect(&output, quantization.files().chain([&source]))?;
+    if let Some(report) = &arguments.report {
+        flatling::protect(report, quantization.files().chain([&source]))?;
+        ensure!(
+            path::absolute(report)? != path::absolute(&output)?,
+            "--report and --output are the same file"
+        );
+    }
     let options = Options {
         quantization: quantization.open()?,
+        compare_layers: arguments.report.is_some(),
         target: match arguments.target {
             Runtime::Litert => Target::LiteRt,
             Runtime::Tflm => Target::Tflm,
@@ -131,6 +142,10 @@ pub fn main(arguments: Arguments) -> Result<String> {
     };
     let converted = convert(&source, &options, &mut Bar(None, arguments.dump_mlir))?;
     converted.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    if let Some(report) = &arguments.report {
+        let page = page(&output, &converted.bytes, Processor(Some(Core::M4)), converted.comparison.as_ref())?;
+        write_atomically(report, page.as_bytes())?;
+    }
     if !converted.foreign_operators.is_empty() {
         write_atomically(&output, &converted.bytes)?;
         let names = Vec::from_iter(converted.foreign_operators).join(", ");

@@ -67,6 +67,14 @@ impl DataArguments {
         Ok(Data::open(path, self.options())?)
     }
 
+    pub fn open_labelled(&self, path: &Path, labels: &LabelArguments) -> Result<Data> {
+        let (label_column, classes) = (labels.label_column.clone(), labels.classes.clone());
+        Ok(Data::open(
+            path,
+            DataOptions { labels: labels.labels.clone(), label_column, classes, ..self.options() },
+        )?)
+    }
+
     /// The files that these options name, which no output may replace.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.features.iter()
@@ -111,16 +119,6 @@ impl LabelArguments {
     /// The files that these options name, which no output may replace.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.labels.iter()
-    }
-}
-
-impl DataArguments {
-    pub fn open_labelled(&self, path: &Path, labels: &LabelArguments) -> Result<Data> {
-        let (label_column, classes) = (labels.label_column.clone(), labels.classes.clone());
-        Ok(Data::open(
-            path,
-            DataOptions { labels: labels.labels.clone(), label_column, classes, ..self.options() },
-        )?)
     }
 }
 

@@ -33,6 +33,7 @@ pub fn main(arguments: &Arguments) -> Result<String> {
     let Arguments { model: path, input, output, .. } = arguments;
     protect(output, [path, input].into_iter().chain(arguments.data.files()))?;
     let (model, mut data) = (read_file(path)?, arguments.data.open(input)?);
+    data.files().try_for_each(|file| protect(output, [&file]))?;
     if let Some(front_end) = FrontEnd::of_model(&model) {
         data = data.or_sample_rate(front_end.sample_rate);
     }

@@ -233,7 +233,9 @@ fn names_that_the_model_lacks_list_those_that_it_has() {
 
 #[test]
 fn a_source_is_never_overwritten() {
-    Folder::new().fails("convert model.tflite -o ./model.tflite", 1, &["choose another output"]);
+    let folder = Folder::new();
+    folder.fails("convert model.tflite -o ./model.tflite", 1, &["choose another output"]);
+    folder.fails("run model.tflite --input . -o data.npz", 1, &["choose another output"]);
 }
 
 #[test]

@@ -122,6 +122,13 @@ impl Data {
         &self.label
     }
 
+    /// The files that are read from its folder, if it is one.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let folder =
+            if let Origin::Folder(folder, listing) = &*self.origin { Some((folder, listing)) } else { None };
+        folder.into_iter().flat_map(|(folder, listing)| listing.files.iter().map(|file| folder.join(file)))
+    }
+
     /// Takes recordings at `rate`, unless the options name another.
     pub fn or_sample_rate(mut self, rate: u32) -> Self {
         self.options.sample_rate = self.options.sample_rate.or(rate.try_into().ok());
