@@ -178,7 +178,7 @@ fn a_model_is_checked_against_a_firmware() {
 fn a_missing_file_is_named() {
     let folder = Folder::new();
     folder.fails("convert absent.keras -o out.tflite", 1, &["cannot read absent.keras"]);
-    folder.fails("convert . -o out.tflite", 1, &["is a folder", ".keras"]);
+    folder.fails("convert . -o out.tflite", 1, &["not a SavedModel"]);
     folder.fails(
         "convert model.tflite -o out.tflite --quantize int8 --calibration absent.npy",
         1,

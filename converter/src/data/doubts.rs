@@ -47,7 +47,7 @@ pub(super) fn about(model: &[u8], inputs: &[Slot], samples: &[Sample]) -> Option
     let is_deaf =
         samples.len() > 1 && 0.0 < first.change && first.change < 0.008 && last.change < 0.2 * last.size;
     let (size, sign, hint) = match high.max(-low) {
-        8.0.. if is_saturated => {
+        64.0.. if is_saturated => {
             ("large", "they overdrive its first layer", "--pixels 0..1 or --scale 1/255")
         }
         ..4.0 if is_deaf => ("small", "it hardly responds to them", "--pixels 0..255 or --scale 255"),
