@@ -9,6 +9,7 @@ mod fold;
 pub(crate) mod lstm;
 mod node;
 mod rewrite;
+mod schedule;
 mod value;
 
 use std::collections::HashMap;

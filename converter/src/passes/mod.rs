@@ -113,19 +113,22 @@ pub fn finish(model: &mut Model, options: &Options, counts: &mut Counts) -> Resu
         if options.target == Target::Tflm {
             apply(graph, [tflm::LOWERING].iter(), counts)?;
         }
-        if !graph.name.is_empty() {
-            separate_outputs(graph)?;
-        }
+        separate_outputs(graph)?;
+        graph.schedule();
     }
     counts.remove(TIDYING);
     Ok(())
 }
 
 /// Gives each output a tensor of its own, since signatures and runtimes tell outputs apart by their tensors.
+///
+/// A called graph may pass an input on in its own place. LiteRT's WHILE goes wrong if two change places.
 fn separate_outputs(graph: &mut Graph) -> Result<()> {
     let (mut outputs, mut taken) = (graph.outputs().to_vec(), HashSet::new());
-    for Port { name, value } in &mut outputs {
-        if graph.producer(*value).is_none() || !taken.insert(*value) {
+    for (position, Port { name, value }) in outputs.iter_mut().enumerate() {
+        let is_passed_on =
+            graph.name.is_empty() && graph.inputs().get(position).is_some_and(|it| it.value == *value);
+        if graph.producer(*value).is_none() && !is_passed_on || !taken.insert(*value) {
             let original = graph[*value].clone();
             let inputs = [*value, graph.indices(&original.shape)?];
             *value = graph.add_value(Value { data: None, is_variable: false, ..original });

@@ -77,7 +77,7 @@ impl Walker<'_> {
                     self.options,
                 ) {
                     Ok(value) => Binding::Tensor(self.scope.graph.add_input(port, value)),
-                    Err(error) => self.refuse(format!("the input '{port}'"), error),
+                    Err(error) => self.refuse(self.describe(name, &node.operator, &[]), error),
                 };
                 slot.listed.resize(slot.listed.len().max(output + 1), slot.rest.clone());
                 slot.listed[output] = binding.clone();

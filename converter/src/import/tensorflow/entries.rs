@@ -1,6 +1,6 @@
 //! Translates each signature into a graph.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::body::{Body, node_of, split};
 use super::cuts::{Cut, Cuts};
@@ -60,6 +60,11 @@ impl<'m> Pruned<'m> {
         let inputs = inputs.iter().map(|(port, tensor)| cut(port, tensor, true));
         let others = others.map(|node| cut(port_of(&node.name), &node.name, true));
         inputs.chain(others).chain(outputs.iter().map(|(port, tensor)| cut(port, tensor, false))).collect()
+    }
+
+    /// Whether it runs nodes for the sake of what they assign.
+    pub fn has_effects(&self) -> bool {
+        !self.entry.signature.effects.is_empty()
     }
 
     /// Whether an option that has `name` means one of its inputs.
@@ -141,6 +146,7 @@ pub(super) fn check_names(entries: &[Pruned], options: &Options) -> Result<()> {
     let Some(name) = names.find(|name| !entries.iter().any(|entry| entry.has_input(name))) else {
         return Ok(());
     };
-    let known = listed(entries.iter().flat_map(Pruned::cuts).filter(|cut| cut.is_input).map(|cut| cut.port));
+    let inputs = entries.iter().flat_map(Pruned::cuts).filter(|cut| cut.is_input);
+    let known = listed(inputs.map(|cut| cut.port).collect::<BTreeSet<_>>());
     Err(invalid(format!("the model has no input '{name}'; its inputs are: {known}")))
 }

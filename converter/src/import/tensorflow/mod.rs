@@ -104,7 +104,14 @@ pub(super) fn import_folder(folder: &Path, options: &Options) -> Result<Model> {
 pub(super) fn import(path: &Path, bytes: Bytes, format: Format, options: &Options) -> Result<Model> {
     require(options.tensorflow.tags.is_empty(), "only a SavedModel has tags")?;
     let is_meta = path.extension().is_some_and(|extension| extension == "meta");
-    translate(if is_meta { saved_model::read_meta(path, bytes)? } else { read(bytes, format)? }, options)
+    translate(
+        if is_meta {
+            saved_model::read_meta(path, bytes, &options.tensorflow)?
+        } else {
+            read(bytes, format)?
+        },
+        options,
+    )
 }
 
 fn read(bytes: Bytes, format: Format) -> Result<Source> {

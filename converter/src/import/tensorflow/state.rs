@@ -3,7 +3,7 @@
 //! Which those are only shows when walking. So the walk starts with all variables frozen, and is repeated while it
 //! finds others.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::Source;
 use super::body::{Body, node_of};
@@ -58,6 +58,9 @@ pub(super) fn translate<'m>(
     };
     if let [only] = &mut walked[..] {
         adopt_layer_states(&walker, only)?;
+    }
+    if !entries.iter().any(Pruned::has_effects) {
+        state = &state & &observed(&walked);
     }
     finish(walker, &state, walked, entries)
 }
@@ -207,6 +210,34 @@ fn adopt_layer_states(walker: &Walker, walked: &mut Walked) -> Result<()> {
     layers.values().flatten().for_each(|variable| drop(walked.contents.remove(variable)));
     graph.truncate_outputs(outputs);
     Ok(())
+}
+
+/// The variables that some output depends on. Others, such as counters and the seeds of dropout, need not be kept.
+fn observed(walked: &[Walked]) -> BTreeSet<Variable> {
+    let mut sources = HashMap::new();
+    let mut open = Vec::new();
+    for (index, Walked { graph, contents }) in walked.iter().enumerate() {
+        sources.extend(
+            contents.iter().filter_map(|(&variable, [first, _])| Some(((index, first.tensor()?), variable))),
+        );
+        open.extend(graph.outputs().iter().map(|port| (index, port.value)));
+    }
+    let (mut seen, mut observed) = (HashSet::new(), BTreeSet::new());
+    while let Some(place @ (index, value)) = open.pop() {
+        if !seen.insert(place) {
+            continue;
+        }
+        open.extend(
+            walked[index].graph.producer(value).iter().flat_map(|node| node.operands()).map(|it| (index, it)),
+        );
+        if let Some(variable) = sources.get(&place).filter(|&&variable| observed.insert(variable)) {
+            let last = |(index, walked): (usize, &Walked)| {
+                Some((index, walked.contents.get(variable)?[1].tensor()?))
+            };
+            open.extend(walked.iter().enumerate().filter_map(last));
+        }
+    }
+    observed
 }
 
 /// Writes the variables at the end of each graph, and has the first invocation of any set them up.

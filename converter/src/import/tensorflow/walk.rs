@@ -79,6 +79,8 @@ pub(super) struct Scope {
     pub contents: BTreeMap<Variable, Binding>,
     /// The constants of the others.
     pub frozen: HashMap<Variable, Binding>,
+    /// The values that are only needed on one side of a `Switch`, each with its predicate.
+    pub guarded: HashSet<(ValueId, ValueId)>,
     /// How many values the budget has counted.
     pub counted: usize,
 }

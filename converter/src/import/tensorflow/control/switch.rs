@@ -1,12 +1,15 @@
 //! The branches of TensorFlow 1. `Switch` sends a tensor one way, and `Merge` takes whichever input arrives.
 //!
-//! If the predicate is known, the other side is dead. If not, both sides run, and `Merge` selects.
+//! If the predicate is known, the other side is dead. If not, the walk adds both sides to the graph, and each `Merge`
+//! copies what it needs of them into the branches of an IF. Nothing then reads the originals.
 
 use super::super::MOST_DEPTH;
 use super::super::body::Step;
-use super::super::walk::{Binding, Slot, Walker};
-use super::branches::known_truth;
+use super::super::walk::{Binding, Scope, Slot, Walker};
+use super::branches::{known_truth, truth, uneven};
+use super::trace::{flatten, like};
 use crate::Result;
+use crate::graph::Control;
 use crate::import::{invalid, refusal, require};
 
 /// The predicates that decide whether a node runs, outermost first, each with the value that it must have.
@@ -42,7 +45,7 @@ pub fn guarded<'m>(
     };
     let guards = step.inputs.iter().map(|tap| guard_of(tap.place));
     if matches!(step.node.operator.as_str(), "Merge" | "RefMerge") {
-        return merge(walker, inputs.iter().cloned().zip(guards));
+        return merge(walker, inputs.iter().cloned().zip(guards), step.wanted.contains(&1));
     }
     let before = step.after.iter().filter_map(|&slot| slots.get(slot));
     let is_dead = inputs.contains(&Binding::Dead) || before.clone().any(|slot| slot.rest == Binding::Dead);
@@ -55,62 +58,85 @@ pub fn guarded<'m>(
     }
     require(guard.len() <= MOST_DEPTH, "its branches are nested too deeply")?;
     let earlier = walker.scope.contents.clone();
+    let first = walker.scope.graph.value_ids().len();
     let slot = translate(walker)?;
+    mark(walker, first, &guard);
     // What it assigned only holds if it runs.
     for (variable, mut contents) in std::mem::replace(&mut walker.scope.contents, earlier) {
         let old = walker.read(variable);
-        for (predicate, holds) in guard.iter().rev() {
-            contents = select(walker, predicate, *holds, contents, old.clone())?;
+        for depth in (1..=guard.len()).rev() {
+            contents = select(walker, &guard[..depth], contents, old.clone())?;
         }
         walker.scope.contents.insert(variable, contents);
     }
     Ok(Slot { guard, ..slot })
 }
 
-fn merge(walker: &mut Walker, inputs: impl Iterator<Item = (Binding, Guard)>) -> Result<Slot> {
+/// Notes that the values after the `first` ones are only needed under `guard`.
+fn mark(walker: &mut Walker, first: usize, guard: &[(Binding, bool)]) {
+    let Scope { graph, guarded, .. } = &mut walker.scope;
+    for predicate in guard.iter().filter_map(|(predicate, _)| predicate.tensor()) {
+        guarded.extend(graph.value_ids_from(first).map(|value| (value, predicate)));
+    }
+}
+
+fn merge(
+    walker: &mut Walker,
+    inputs: impl Iterator<Item = (Binding, Guard)>,
+    wants_position: bool,
+) -> Result<Slot> {
+    let outputs_of = |walker: &mut Walker, position: usize, input| {
+        let position = wants_position.then(|| Binding::Tensor(walker.scope.graph.scalar(position as i32)));
+        Vec::from_iter([input].into_iter().chain(position))
+    };
     let mut live: Vec<_> = inputs.enumerate().filter(|(_, (input, _))| *input != Binding::Dead).collect();
     let Some((position, (input, mut guard))) = live.pop() else { return Ok(Slot::all(Binding::Dead)) };
-    let mut outputs = vec![input, Binding::Tensor(walker.scope.graph.scalar(position as i32))];
+    let mut outputs = outputs_of(walker, position, input);
     if let Some((position, (other, other_guard))) = live.pop() {
-        let Some((predicate, holds)) = guard.pop().filter(|(predicate, holds)| {
-            live.is_empty() && other_guard.last() == Some(&(predicate.clone(), !holds))
-        }) else {
+        let sides = guard.last().zip(other_guard.last());
+        if !live.is_empty() || !sides.is_some_and(|(one, other)| one.0 == other.0 && one.1 != other.1) {
             return Err(refusal(
                 "its inputs are not the two sides of one Switch: write the branch with tf.cond",
             ));
-        };
-        let others = [other, Binding::Tensor(walker.scope.graph.scalar(position as i32))];
-        let select = |(output, other)| select(walker, &predicate, holds, output, other);
-        outputs = outputs.into_iter().zip(others).map(select).collect::<Result<_>>()?;
+        }
+        let pairs = outputs.into_iter().zip(outputs_of(walker, position, other));
+        outputs =
+            pairs.map(|(output, other)| select(walker, &guard, output, other)).collect::<Result<_>>()?;
+        guard.pop();
     }
     Ok(Slot { guard, ..Slot::new(outputs) })
 }
 
-/// `taken` if `predicate` is as `holds` says, and else `other`.
-fn select(
-    walker: &mut Walker,
-    predicate: &Binding,
-    holds: bool,
-    taken: Binding,
-    other: Binding,
-) -> Result<Binding> {
-    if taken == other {
+/// `taken` if the innermost predicate of `guard` is as that says, and else `other`.
+fn select(walker: &mut Walker, guard: &[(Binding, bool)], taken: Binding, other: Binding) -> Result<Binding> {
+    let Some(((predicate, holds), outer)) = guard.split_last().filter(|_| taken != other) else {
         return Ok(taken);
-    }
-    let sides = if holds { [taken, other] } else { [other, taken] }.map(|side| walker.dereference(side));
+    };
+    let sides = if *holds { [taken, other] } else { [other, taken] }.map(|side| walker.dereference(side));
     if let Some(fault) =
         walker.faults.join(sides.iter().chain([predicate]).filter_map(Binding::fault).collect())
     {
         return Ok(Binding::Refused(fault));
     }
     let graph = &mut walker.scope.graph;
-    let values = [super::trace::flatten(graph, &sides[0])?, super::trace::flatten(graph, &sides[1])?];
-    match (predicate.tensor(), values) {
-        (Some(predicate), [Some(first), Some(second)]) if graph[first].shape == graph[second].shape => {
-            let predicate = graph.reshape(predicate, &[])?;
-            let selected = graph.select(predicate, first, second)?;
-            super::trace::like(graph, &sides[0], selected)
-        }
-        _ => Err(super::branches::uneven()),
-    }
+    let first = graph.value_ids().len();
+    let values = flatten(graph, &sides[0])?.zip(flatten(graph, &sides[1])?).map(<[_; 2]>::from);
+    let values =
+        values.filter(|&[a, b]| (graph[a].dtype, graph[a].shape) == (graph[b].dtype, graph[b].shape));
+    let (predicate, values) = predicate.tensor().zip(values).ok_or_else(uneven)?;
+    mark(walker, first, guard);
+
+    let Scope { graph, guarded, .. } = &walker.scope;
+    let cones = values.map(|value| graph.cone(value, |value| guarded.contains(&(value, predicate))));
+    walker.budget.spend(cones[0].0.len() + cones[1].0.len())?;
+    let read: Vec<_> = cones[0].1.union(&cones[1].1).copied().collect();
+    let branches = [0, 1].map(|side| graph.outline(&cones[side].0, &read, values[side]));
+    let [then, otherwise] = branches.map(|branch| walker.add_callee(branch));
+
+    let graph = &mut walker.scope.graph;
+    let (first, result) = (graph.value_ids().len(), (graph[values[0]].dtype, graph[values[0]].shape));
+    let operands = [vec![truth(graph, predicate)?], read].concat();
+    let selected = graph.control(Control::If { then, otherwise }, &operands, vec![result])?[0];
+    mark(walker, first, outer);
+    like(&walker.scope.graph, &sides[0], selected)
 }

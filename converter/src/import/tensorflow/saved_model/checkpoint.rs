@@ -1,6 +1,6 @@
 //! A checkpoint: an index of tensors, and the shards that hold their bytes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, hash_map};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -14,12 +14,15 @@ use crate::graph::Shape;
 use crate::import::invalid;
 use crate::{Error, Result, read_file};
 
+/// The key of the one string that is read.
+const OBJECTS: &[u8] = b"_CHECKPOINTABLE_OBJECT_GRAPH";
+
 pub struct Checkpoint {
     entries: HashMap<Vec<u8>, (Entry, Bytes)>,
 }
 
 /// The file of the checkpoint at `prefix` whose name ends in `suffix`.
-pub fn file(prefix: &Path, suffix: &str) -> PathBuf {
+fn file(prefix: &Path, suffix: &str) -> PathBuf {
     let mut name = prefix.as_os_str().to_owned();
     name.push(suffix);
     name.into()
@@ -27,6 +30,18 @@ pub fn file(prefix: &Path, suffix: &str) -> PathBuf {
 
 fn damaged(reason: impl AsRef<str>) -> Error {
     invalid(format!("the checkpoint is damaged: {}; copy or save the model again", reason.as_ref()))
+}
+
+fn mismatch(name: &str) -> Error {
+    damaged(format!("'{name}' does not match its checksum"))
+}
+
+/// The one string of a tensor, which follows its length and a checksum of that.
+fn string(mut bytes: Bytes, checksum: u32) -> Option<Bytes> {
+    let len = u32::try_from(prost::decode_length_delimiter(&mut bytes).ok()?).ok()?;
+    // The whole checksum covers the length as four bytes.
+    let is_sound = table::checksum(&[&len.to_le_bytes()[..], &bytes].concat()) == checksum;
+    (is_sound && bytes.len() == 4 + len as usize).then(|| bytes.slice(4..))
 }
 
 impl Checkpoint {
@@ -44,17 +59,16 @@ impl Checkpoint {
         for (key, bytes) in index {
             let (entry, name) =
                 (Entry::decode(bytes).map_err(|_| unreadable())?, String::from_utf8_lossy(&key));
-            if tensor::dtype(entry.dtype).is_err() {
+            let has_numbers = tensor::dtype(entry.dtype).is_ok();
+            if !has_numbers && key != OBJECTS {
                 continue;
             }
             let mut bytes = Bytes::new();
             if entry.slices.is_empty() {
                 let path = file(prefix, &format!(".data-{:05}-of-{:05}", entry.shard, header.shards));
                 let (shard, used) = match shards.entry(entry.shard) {
-                    std::collections::hash_map::Entry::Vacant(slot) => {
-                        slot.insert((read_file(&path)?.into(), 0))
-                    }
-                    std::collections::hash_map::Entry::Occupied(slot) => slot.into_mut(),
+                    hash_map::Entry::Vacant(slot) => slot.insert((read_file(&path)?.into(), 0)),
+                    hash_map::Entry::Occupied(slot) => slot.into_mut(),
                 };
                 *used = used.saturating_add(entry.size);
                 let end = entry.offset.saturating_add(entry.size);
@@ -62,13 +76,20 @@ impl Checkpoint {
                     return Err(damaged(format!("{} is too short to hold '{name}'", path.display())));
                 }
                 bytes = shard.slice(entry.offset as usize..end as usize);
-                if table::checksum(&bytes) != entry.checksum {
-                    return Err(damaged(format!("'{name}' does not match its checksum")));
+                if !has_numbers {
+                    bytes = string(bytes, entry.checksum).ok_or_else(|| mismatch(&name))?;
+                } else if table::checksum(&bytes) != entry.checksum {
+                    return Err(mismatch(&name));
                 }
             }
             entries.insert(key, (entry, bytes));
         }
         Ok(Self { entries })
+    }
+
+    /// The `TrackableObjectGraph` that TensorFlow 2 saves beside the variables.
+    pub fn objects(&self) -> Bytes {
+        self.entries.get(OBJECTS).map(|(_, bytes)| bytes.clone()).unwrap_or_default()
     }
 
     /// The tensor called `name`, if it holds numbers, or the `part` of it in a form such as `4 5 0,2:-`.

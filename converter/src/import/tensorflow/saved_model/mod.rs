@@ -1,7 +1,8 @@
 //! SavedModels, and the `.meta` files of TensorFlow 1: a graph, its signatures and a checkpoint.
 
 mod checkpoint;
-pub(super) mod proto;
+mod objects;
+mod proto;
 mod restore;
 mod table;
 
@@ -26,12 +27,12 @@ pub(super) fn read(folder: &Path, options: &TensorFlowOptions) -> Result<Source>
     let bytes = read_file(&path)?;
     let model: proto::SavedModel =
         if path.ends_with(FILES[0]) { decode(bytes.into(), "SavedModel")? } else { text::message(&bytes)? };
-    restore(choose(model.graphs, &options.tags)?, &folder.join("variables").join("variables"))
+    restore(choose(model.graphs, &options.tags)?, &folder.join("variables").join("variables"), options)
 }
 
 /// Reads the `.meta` file at `path`, with the checkpoint of the same name.
-pub(super) fn read_meta(path: &Path, bytes: Bytes) -> Result<Source> {
-    restore(decode(bytes, "MetaGraphDef")?, &path.with_extension(""))
+pub(super) fn read_meta(path: &Path, bytes: Bytes, options: &TensorFlowOptions) -> Result<Source> {
+    restore(decode(bytes, "MetaGraphDef")?, &path.with_extension(""), options)
 }
 
 /// The graph with exactly the given `tags`.
@@ -51,27 +52,39 @@ fn choose(mut graphs: Vec<proto::MetaGraph>, tags: &[String]) -> Result<proto::M
     }
 }
 
-/// The graph with the variables of the checkpoint at `prefix`.
-fn restore(meta: proto::MetaGraph, prefix: &Path) -> Result<Source> {
+/// The graph with its signatures, and the variables of the checkpoint at `prefix`.
+fn restore(meta: proto::MetaGraph, prefix: &Path, options: &TensorFlowOptions) -> Result<Source> {
     let restored = restore::trace(&meta.graph, &meta.saver.restore);
-    let mut variables = HashMap::new();
+    let mut source = Source { graph: meta.graph, ..Source::default() };
+    let (mut nodes, mut checkpointed) = (HashMap::new(), Bytes::new());
     if !restored.is_empty() {
         let checkpoint = Checkpoint::open(prefix)?;
-        for restore::Restored { variable, key, part } in restored {
-            variables.insert(variable, checkpoint.tensor(&key, &part)?);
+        for restore::Restored { variable, node, key, part } in restored {
+            // One that the checkpoint lacks must not pass for one that was never saved, so it gets no type.
+            source.variables.insert(variable, checkpoint.tensor(&key, &part)?.unwrap_or_default());
+            nodes.insert(key, node);
         }
+        checkpointed = checkpoint.objects();
     }
     // Those whose names start so only set up tables and training.
-    let signatures = meta.signatures.into_iter().filter(|(name, _)| !name.starts_with("__saved_model_"));
-    let signature = |(name, signature): (String, proto::Signature)| Signature {
-        name,
-        inputs: ports(signature.inputs),
-        outputs: ports(signature.outputs),
-        effects: Vec::new(),
-    };
-    // One that the checkpoint lacks must not pass for one that was never saved, so it gets a tensor of no type.
-    let variables = variables.into_iter().map(|(name, tensor)| (name, tensor.unwrap_or_default())).collect();
-    Ok(Source { graph: meta.graph, signatures: signatures.map(signature).collect(), variables })
+    for (name, signature) in
+        meta.signatures.into_iter().filter(|(name, _)| !name.starts_with("__saved_model_"))
+    {
+        let (inputs, outputs) = (ports(signature.inputs), ports(signature.outputs));
+        source.signatures.push(Signature { name, inputs, outputs, effects: Vec::new() });
+    }
+    let is_other = |name: &String| source.signatures.iter().all(|signature| signature.name != *name);
+    let mut others: Vec<_> = options.signatures.iter().cloned().filter(is_other).collect();
+    if source.signatures.is_empty() || !others.is_empty() {
+        let objects = objects::Objects::new(meta.objects, checkpointed, &nodes)?;
+        if others.is_empty() {
+            others = objects.functions();
+        }
+        for path in others {
+            source.signatures.extend(objects.export(&path, &mut source.graph)?);
+        }
+    }
+    Ok(source)
 }
 
 /// Ports in the order of their names, in which `output_2` comes before `output_10`. The file has no order.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use prost::Message;
 
 use super::super::proto::{Graph, Shape};
@@ -24,6 +25,9 @@ pub struct MetaGraph {
     pub saver: Saver,
     #[prost(btree_map = "string, message", tag = "5")]
     pub signatures: BTreeMap<String, Signature>,
+    /// A `SavedObjectGraph`, which is seldom needed and so is decoded later.
+    #[prost(bytes = "bytes", tag = "7")]
+    pub objects: Bytes,
 }
 
 /// A `MetaInfoDef`.

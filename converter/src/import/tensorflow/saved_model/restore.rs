@@ -12,6 +12,8 @@ use super::super::{MOST_DEPTH, variables};
 /// A variable, and what is restored to it.
 pub struct Restored {
     pub variable: String,
+    /// The node that declares it.
+    pub node: String,
     pub key: Bytes,
     /// Empty for the whole tensor.
     pub part: Bytes,
@@ -66,8 +68,8 @@ impl<'m> Tracer<'m> {
                     .collect();
             }
             ("Assign" | "AssignVariableOp", [Role::Variable(variable), Role::Saved(key, part)], ..) => {
-                let variable = variables::name_of(variable).into();
-                self.restored.push(Restored { variable, key: key.clone(), part: part.clone() });
+                let (node, variable) = (variable.name.clone(), variables::name_of(variable).into());
+                self.restored.push(Restored { variable, node, key: key.clone(), part: part.clone() });
             }
             (_, _, _, Some(Setting::Callee(callee)))
                 if depth < MOST_DEPTH && self.called.insert(&callee.name) =>
