@@ -58,6 +58,8 @@ pub(super) fn section(page: &Page, report: &Report) -> Result<Markup> {
 
 /// A buffer's colour and its box.
 fn mark(buffer: &ArenaBuffer, steps: &[Step], chart: &Chart) -> (&'static str, Markup) {
+    /// Of a column. It keeps an operator's input and its result apart, even where they share their bytes.
+    const INSET: f64 = 0.35;
     let ArenaBuffer { bytes, life } = buffer;
     let writer = life.start.checked_sub(1).and_then(|step| steps.get(step));
     let (class, what) = match writer {
@@ -77,7 +79,7 @@ fn mark(buffer: &ArenaBuffer, steps: &[Step], chart: &Chart) -> (&'static str, M
     };
     let tip = format!("{what}\n{} bytes at {}", exact(bytes.len()), exact(bytes.start));
     let (columns, link) = (
-        life.start as f64..life.end.min(chart.columns.len()) as f64,
+        life.start as f64 + INSET..life.end.min(chart.columns.len()) as f64 - INSET,
         writer.and_then(|(_, operator)| Some((*operator)?.link())),
     );
     (class, chart.mark(columns, bytes.start as f64..bytes.end as f64, class, &tip, link))

@@ -45,7 +45,7 @@ impl Chart {
 
     /// The picture of `marks`, with `label` at the lines of its scale.
     pub fn draw(&self, description: &str, label: impl Fn(f64) -> String, marks: Markup) -> Markup {
-        let step = round_step(self.most / 6.0);
+        let step = round_step(self.most / 8.0);
         let values = (0..=(self.most / step) as usize).map(|line| line as f64 * step);
         let every = round_step(self.columns.len() as f64 / 24.0) as usize;
         html! {
