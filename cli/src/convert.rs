@@ -7,7 +7,7 @@ use std::path::{self, PathBuf};
 use anyhow::{Result, ensure};
 use flatling_converter::export::Style;
 use flatling_converter::graph::Model;
-use flatling_converter::report::{Core, Report};
+use flatling_converter::report::Core;
 use flatling_converter::tensorflow::TensorFlowOptions;
 use flatling_converter::{Options, Progress, Target, Unsupported, convert, write_atomically};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -154,8 +154,8 @@ pub fn main(arguments: Arguments) -> Result<String> {
             output.display()
         ));
     }
-    let report = Report::new(&converted.bytes, Core::M4.backend())?;
-    ensure!(report.problem.is_none(), "{}", report.problem.unwrap_or_default());
+    let report = &converted.report;
+    ensure!(report.problem.is_none(), "{}", report.problem.as_deref().unwrap_or_default());
     write_atomically(&output, &converted.bytes)?;
 
     let mut text = format!("wrote {}\n", output.display());
@@ -166,7 +166,7 @@ pub fn main(arguments: Arguments) -> Result<String> {
     if !converted.left_in_float.is_empty() {
         writeln!(text, "left in float: {}", Vec::from_iter(converted.left_in_float).join(", "))?;
     }
-    Ok(format!("{text}{}\n{}{outcome}", totals(&report, Core::M4), runtimes(&converted.tflm_obstacles)))
+    Ok(format!("{text}{}\n{}{outcome}", totals(report, Core::M4), runtimes(&converted.tflm_obstacles)))
 }
 
 fn runtimes(tflm_obstacles: &[Unsupported]) -> String {

@@ -35,12 +35,15 @@ use flatling_runtime::{Config, Mode, Plan, kernels};
 pub use import::{import, import_bytes, tensorflow};
 pub use options::{Options, Progress, Target};
 use quantize::{Calibration, Exceptions};
+use report::{Core, Report};
 
 /// The result of a conversion.
 #[derive(Debug)]
 pub struct Converted {
     /// The `.tflite` file.
     pub bytes: Vec<u8>,
+    /// What it costs, with the memory that it needs on a Cortex-M4.
+    pub report: Report,
     /// How often each rewrite applied.
     pub rewrites: passes::Counts,
     /// The operators of a quantized model that were left in float.
@@ -94,8 +97,9 @@ pub fn convert_model(
     }
     let bytes = export::export(&model)?;
     let foreign_operators = foreign_operators(&model);
-    if foreign_operators.is_empty() {
-        // Whatever else is written loads. A plan for a device leaves the weights in the file, which saves a copy of them.
+    let report = Report::new(&bytes, Core::M4.backend())?;
+    if foreign_operators.is_empty() && report.problem.is_some() {
+        // Whatever else is written loads. The report has the reason only as text, without the source's names.
         Plan::new(&bytes, Config::new(kernels::ALL)).map_err(|error| {
             let error = Error::from(error).named_by(&model);
             if options.quantization.is_some() { quantize::advise(error) } else { error }
@@ -109,6 +113,7 @@ pub fn convert_model(
     let Exceptions { left_in_float, widened } = exceptions;
     Ok(Converted {
         bytes,
+        report,
         rewrites,
         left_in_float,
         widened,

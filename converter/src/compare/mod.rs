@@ -94,12 +94,10 @@ pub fn compare(
     let labels = samples.labels()?;
     let read =
         |index| samples.read(index).and_then(|sample| sample.require_finite().map(|()| Cow::Owned(sample)));
-    let classes = labels.as_ref().map(|labels| &labels.indices[..]);
+    let classes = labels.indices.as_deref();
     let mut comparison =
         on_samples([reference, other], (0..samples.len()).map(read), classes, depth, progress)?;
-    comparison
-        .warnings
-        .extend(samples.warnings(reference)?.into_iter().chain(labels.and_then(|labels| labels.note)));
+    comparison.warnings.extend(samples.warnings(reference)?.into_iter().chain(labels.note));
     Ok(comparison)
 }
 

@@ -12,11 +12,11 @@ use super::source::Format;
 use super::table::{Row, Rows};
 
 /// The class of each sample.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Labels {
-    /// Positions among the model's scores.
-    pub indices: Vec<usize>,
-    /// How the classes were numbered, if the data leaves that open.
+    /// Positions among the model's scores, if the data has classes.
+    pub indices: Option<Vec<usize>>,
+    /// How the classes were numbered, if the data leaves that open, or why what looked like labels is none.
     pub note: Option<String>,
 }
 
@@ -61,11 +61,11 @@ impl Names {
         for row in 0..len {
             match decode(rows.dtype, &rows.read(row)?).as_deref() {
                 Some([class]) => names.push(&class.to_string()),
-                Some(scores @ [_, ..]) => {
+                Some(scores) if are_shares(scores) => {
                     let best = (0..scores.len()).rev().max_by(|&a, &b| scores[a].total_cmp(&scores[b]));
                     names.push(&best.unwrap_or(0).to_string());
                 }
-                _ => bail!("the labels in '{}' are not real numbers", rows.name),
+                _ => bail!("the labels in '{}' are neither class numbers nor one-hot rows", rows.name),
             }
         }
         Ok(names)
@@ -165,8 +165,13 @@ impl Names {
             };
             Ok(index)
         };
-        Ok(Labels { indices: self.ids.iter().map(index).collect::<io::Result<_>>()?, note })
+        Ok(Labels { indices: Some(self.ids.iter().map(index).collect::<io::Result<_>>()?), note })
     }
+}
+
+/// Whether `scores` are a one-hot row, or a smoothed one.
+fn are_shares(scores: &[f64]) -> bool {
+    scores.iter().all(|&score| score >= 0.0) && (scores.iter().sum::<f64>() - 1.0).abs() < 0.01
 }
 
 /// The class that a name such as `3` or `3.0` is the number of.

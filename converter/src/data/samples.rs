@@ -12,7 +12,7 @@ use super::labels::{Labels, Names};
 use super::numpy::Archive;
 use super::part::{Form, Part, Request, Slot, Stacking};
 use super::source::Format;
-use super::{Array, Data, Origin, Sample, arrays, blame, doubts};
+use super::{Array, Data, DataOptions, Origin, Sample, arrays, blame, doubts};
 use crate::audio::Extractor;
 use crate::{Error, Result};
 
@@ -121,7 +121,19 @@ impl Samples {
     }
 
     /// Each sample's class: from the file of labels, or else from the data, or else from the folder that it is in.
-    pub fn labels(&self) -> Result<Option<Labels>> {
+    ///
+    /// Labels that no option asked for are never an error: a `target` column may be that of a regression.
+    pub fn labels(&self) -> Result<Labels> {
+        let DataOptions { labels, label_column, classes, .. } = &self.data.options;
+        match self.find_labels() {
+            Err(reason) if labels.is_none() && label_column.is_none() && classes.is_empty() => {
+                Ok(Labels { indices: None, note: Some(format!("no accuracy: {reason}")) })
+            }
+            found => found,
+        }
+    }
+
+    fn find_labels(&self) -> Result<Labels> {
         let options = &self.data.options;
         let counts = self.ends.iter().scan(0, |start, &end| Some(end - std::mem::replace(start, end)));
         let (files, format) = match &*self.data.origin {
@@ -134,7 +146,7 @@ impl Samples {
         if let Some(path) = &options.labels {
             let labels = Names::of_file(path, self.len(), &files)
                 .and_then(|names| names.resolve(self.len(), &options.classes));
-            return labels.map(Some).map_err(blame(path.display()));
+            return labels.map_err(blame(path.display()));
         }
         let mut names = Names::default();
         for file in 0..self.ends.len() {
@@ -153,7 +165,7 @@ impl Samples {
                     && names.is_empty()
                     && !files.iter().any(|(path, _)| has_folder(path)) =>
                 {
-                    return Ok(None);
+                    return Ok(Labels::default());
                 }
                 _ => {
                     let way =
@@ -162,7 +174,7 @@ impl Samples {
                 }
             }
         }
-        names.resolve(self.len(), &options.classes).map(Some).map_err(blame(&self.data.label))
+        names.resolve(self.len(), &options.classes).map_err(blame(&self.data.label))
     }
 
     /// What the user should know: files and columns that were left out, and values that look wrongly scaled.

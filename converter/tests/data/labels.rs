@@ -6,13 +6,13 @@ use flatling_converter::data::{DataOptions, Labels, to_npz};
 use crate::images::grey;
 use crate::support::*;
 
-fn labels(files: &Files, dims: &[usize], options: DataOptions) -> Result<Option<Labels>> {
+fn labels(files: &Files, dims: &[usize], options: DataOptions) -> Result<Labels> {
     files.samples(&floats(dims), options)?.labels()
 }
 
 #[track_caller]
 fn indices(files: &Files, dims: &[usize], options: DataOptions) -> Vec<usize> {
-    labels(files, dims, options).unwrap().unwrap().indices
+    labels(files, dims, options).unwrap().indices.unwrap()
 }
 
 fn photos(names: &[&str]) -> Files {
@@ -24,17 +24,17 @@ const IMAGE: &[usize] = &[1, 2, 2, 1];
 #[test]
 fn folders_are_classes() {
     let pets = photos(&["dog/1.png", "cat/old/2.png", "cat/1.png"]);
-    let found = labels(&pets, IMAGE, options! {}).unwrap().unwrap();
-    assert_eq!(found.indices, [0, 0, 1]);
+    let found = labels(&pets, IMAGE, options! {}).unwrap();
+    assert_eq!(found.indices.unwrap(), [0, 0, 1]);
     assert_says(found.note.unwrap(), "from 'cat' as 0 to 'dog' as 1");
     let classes =
         |names: &[&str]| options! { classes: Vec::from_iter(names.iter().map(ToString::to_string)) };
     assert_eq!(indices(&pets, IMAGE, classes(&["dog", "fish", "cat"])), [2, 2, 0]);
     assert_says(labels(&pets, IMAGE, classes(&["dog"])).unwrap_err(), "'cat' is not among --classes");
 
-    let numbers = labels(&photos(&["2/1.png", "10/1.png"]), IMAGE, options! {}).unwrap().unwrap();
-    assert_eq!((numbers.indices, numbers.note.is_some()), (vec![10, 2], true));
-    assert_eq!(labels(&photos(&["1.png"]), IMAGE, options! {}).unwrap(), None);
+    let numbers = labels(&photos(&["2/1.png", "10/1.png"]), IMAGE, options! {}).unwrap();
+    assert_eq!((numbers.indices, numbers.note.is_some()), (Some(vec![10, 2]), true));
+    assert_eq!(labels(&photos(&["1.png"]), IMAGE, options! {}).unwrap(), Labels::default());
 }
 
 #[test]
@@ -74,4 +74,16 @@ fn a_column_or_an_array_gives_classes() {
 fn a_window_has_the_class_of_most_of_its_steps() {
     let log = Files::one("x,class\n1,run\n2,run\n3,walk\n4,walk\n5,run\n");
     assert_eq!(indices(&log, &[1, 3, 1], options! { hop: steps(1) }), [0, 1, 1]);
+}
+
+#[test]
+fn what_only_looks_like_labels_is_no_error() {
+    let regression = Files::one("a,target\n1,0.37\n");
+    let echo = Files::one(to_npz(&[array("x", &[1, 1], &[1.0]), array("y", &[1, 2], &[3.0, 4.0])]).unwrap());
+    for (files, part) in [(&regression, "'0.37' is no class number"), (&echo, "nor one-hot rows")] {
+        let found = labels(files, &[1, 1], options! {}).unwrap();
+        assert_eq!(found.indices, None);
+        assert_says(found.note.unwrap(), part);
+    }
+    assert!(labels(&regression, &[1, 1], options! { label_column: "target".to_owned() }).is_err());
 }

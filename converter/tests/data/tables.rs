@@ -43,6 +43,7 @@ fn what_is_no_sample_is_named_with_its_line() {
         ("a,b,c\r\n\r\n1,2,3\r\n4,,6\r\n", "line 4, column 'b': the cell is empty"),
         ("1,n/a,3\n4,5,6\n7,8,9", "line 1, column 2: 'n/a' is not a number"),
         ("#DIV/0!,2,3\n4,5,6\n7,8,9", "line 1, column 1: '#DIV/0!' is not a number"),
+        ("a,b,c\n1,fault,fault\n4,5,6\n7,8,9", "line 2, column 'b': 'fault'"),
         ("1,2,3\n4,NaN,6\n", "line 2, column 2: 'NaN'"),
         ("a,b,c\n(1),2,3\n(4),5,6\n7,8,9\n", "line 2, column 'a': '(1)'"),
         ("1,2,3\n4,5,6\n7,8", "line 3 has 2 cells"),

@@ -42,18 +42,19 @@ impl Layout {
         counts.retain(|&count| count > 0);
         counts.sort_unstable();
         let Some(&usual) = counts.get(counts.len() / 2) else { bail!("it has no rows of numbers") };
+        let width = usual_width(head[skipped..].iter().filter(|row| !is_comment(row) && numbers(row) > 0));
         // A title may have a number or two. A row of data with a few bad cells must not pass for one.
         let is_data = |row: &Row| {
             let is_bare = row.cells.iter().all(|cell| cell.is_empty() || is_numeric(cell));
             let is_units = row.cells.iter().all(|cell| cell == "-" || !is_numeric(cell));
-            !is_comment(row) && !is_units && (2 * numbers(row) >= usual || is_bare)
+            let is_whole = row.cells.len() >= width && row.cells.iter().any(|cell| is_number(cell));
+            !is_comment(row) && !is_units && (2 * numbers(row) >= usual || is_bare || is_whole)
         };
         let mut start = skipped;
         let mut notes = Vec::new();
         if skip_rows.is_none() {
             start = head.iter().position(is_data).unwrap_or(0);
             // Whatever stands above a header is no data.
-            let width = head[head.len() - 1].cells.len();
             let is_header = |row: &Row| numbers(row) == 0 && row.cells.len() >= width && !is_comment(row);
             if let Some(header) = head.iter().take_while(|row| numbers(row) < usual).position(is_header) {
                 start = header + head[header..].iter().position(is_data).unwrap_or(0);
@@ -62,9 +63,6 @@ impl Layout {
         }
         let (above, rows) = head.split_at(start);
         let rows: Vec<_> = rows.iter().filter(|row| !is_comment(row)).collect();
-        let mut widths: Vec<_> = rows.iter().map(|row| row.cells.len()).collect();
-        widths.sort_unstable();
-        let width = widths[widths.len() / 2];
         let header = above
             .iter()
             .map(|row| uncommented(row, width))
@@ -164,6 +162,13 @@ impl Layout {
         let windows = is_log(columns.len()).then(windows).transpose()?;
         Ok((columns, windows))
     }
+}
+
+/// The median number of cells.
+fn usual_width<'a>(rows: impl Iterator<Item = &'a Row>) -> usize {
+    let mut widths: Vec<_> = rows.map(|row| row.cells.len()).collect();
+    widths.sort_unstable();
+    widths.get(widths.len() / 2).copied().unwrap_or(0)
 }
 
 /// Whether most cells have something in them, as a header's have and a padded title's have not.
