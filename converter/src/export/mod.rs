@@ -36,7 +36,7 @@ pub(crate) fn export_with_indices(model: &Model) -> Result<(Vec<u8>, Vec<TensorI
         let (tensors, indices_of_values, constants) = Default::default();
         let mut writer =
             GraphWriter { file: &mut file, graph, tensors, indices: indices_of_values, constants };
-        subgraphs.push(writer.subgraph()?);
+        subgraphs.push(writer.subgraph(subgraph as usize)?);
         let (inputs, outputs) = (writer.named(graph.inputs()), writer.named(graph.outputs()));
         if !graph.name.is_empty() {
             signatures.push(owned::Signature { inputs, outputs, key: graph.name.clone(), subgraph });
@@ -69,6 +69,11 @@ pub(crate) fn export_with_indices(model: &Model) -> Result<(Vec<u8>, Vec<TensorI
     Ok((file.to_bytes(), indices))
 }
 
+/// What the graph at `position` is called if it has no signature. TensorFlow's tools crash on a callee with no name.
+fn callee_name(position: usize) -> String {
+    format!("subgraph_{position}")
+}
+
 /// What all subgraphs share.
 #[derive(Default)]
 struct FileWriter {
@@ -96,7 +101,7 @@ struct GraphWriter<'a> {
 }
 
 impl GraphWriter<'_> {
-    fn subgraph(&mut self) -> Result<owned::Subgraph> {
+    fn subgraph(&mut self, position: usize) -> Result<owned::Subgraph> {
         let graph = self.graph;
         let inputs = graph.inputs().iter().map(|port| self.tensor(port.value)).collect();
         let operators = graph.nodes().map(|node| self.operator(node)).collect::<Result<_>>()?;
@@ -108,7 +113,8 @@ impl GraphWriter<'_> {
             self.tensors[index as usize].name.clone_from(name);
         }
         let tensors = std::mem::take(&mut self.tensors);
-        Ok(owned::Subgraph { tensors, inputs, outputs, operators, name: graph.name.clone() })
+        let name = if graph.name.is_empty() { callee_name(position) } else { graph.name.clone() };
+        Ok(owned::Subgraph { tensors, inputs, outputs, operators, name })
     }
 
     fn named(&self, ports: &[Port]) -> Vec<owned::NamedTensor> {

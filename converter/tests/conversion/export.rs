@@ -1,7 +1,7 @@
 //! The bytes of the file.
 
 use flatling_converter::Options;
-use flatling_converter::graph::{Border, Function, Graph, Sliding};
+use flatling_converter::graph::{Border, Function, Graph, Operator, Shape, Sliding, TensorType, Value};
 use flatling_schema::view::Model;
 
 use crate::support::*;
@@ -82,4 +82,48 @@ fn each_output_has_its_own_tensor_and_name() {
         (&results[0], &results[2], &results[3][..2]),
         (&results[1], &reals(&data.arrays[0]), &[1.0, 2.0][..])
     );
+}
+
+#[test]
+fn operator_versions_are_those_of_tensorflow() {
+    use flatling_schema::options::{CastOptions, PackOptions, SubOptions};
+    let cases = [
+        (Operator::FloorDiv, 2, TensorType::Float32, 2),
+        (Operator::FloorDiv, 2, TensorType::Int32, 1),
+        (Operator::Sign, 1, TensorType::Int32, 2),
+        (Operator::Sqrt, 1, TensorType::Int8, 2),
+        (Operator::Equal, 2, TensorType::Int16, 5),
+        (Operator::Pack(PackOptions { count: 2, axis: 0 }), 2, TensorType::Int16, 3),
+        (
+            Operator::Sub(SubOptions { power_of_two_scales: false, ..Default::default() }),
+            2,
+            TensorType::Int16,
+            5,
+        ),
+        (
+            Operator::Cast(CastOptions { from: TensorType::Float32, to: TensorType::Int8 }),
+            1,
+            TensorType::Float32,
+            3,
+        ),
+    ];
+    for (operator, operands, dtype, version) in cases {
+        let mut graph = Graph::default();
+        let x = graph.add_input("x", Value::new(dtype, Shape::default()));
+        let y = graph.add(operator.clone(), &vec![x; operands]).unwrap();
+        graph.add_output("y", y);
+        let file = unoptimized(&graph);
+        let code = Model::read(&file).unwrap().operator_codes().unwrap().get(0).unwrap();
+        assert_eq!(code.version(), Ok(version), "{operator:?} of {dtype}");
+    }
+}
+
+#[test]
+fn a_graph_without_a_signature_has_a_name() {
+    let model =
+        flatling_converter::graph::Model { graphs: vec![network(), Graph::callee()], ..Default::default() };
+    let file = flatling_converter::export::export(&model).unwrap();
+    let file = Model::read(&file).unwrap();
+    assert_eq!(file.subgraphs().unwrap().get(1).unwrap().name(), Ok("subgraph_1"));
+    assert_eq!(file.signatures().unwrap().len(), 1);
 }

@@ -52,7 +52,7 @@ pub fn mlir(model: &Model, style: &Style) -> String {
 fn function_name(model: &Model, index: usize) -> String {
     match model.graphs.get(index).map(|graph| graph.name.as_str()) {
         _ if index == 0 => "main".into(),
-        None | Some("" | "main") => format!("subgraph_{index}"),
+        None | Some("" | "main") => super::callee_name(index),
         Some(name) => name.into(),
     }
 }
