@@ -119,6 +119,10 @@ fn ranges_give_an_integer_model() {
             "%arg1: tensor<4x!quant.uniform<u8:f32, 6.250000e-02>>) -> tensor<4x!quant.uniform<u8:f32, 2.500000e-01:128>>",
         ),
         ("DT_QINT8 -emit-quant-adaptor-ops", "%arg1: tensor<4xf32>) -> tensor<4xf32>"),
+        (
+            "DT_QUINT8 -tf-input-min-values=-2,1 -tf-input-max-values=2,15.9375",
+            ":128>>, %arg1: tensor<4x!quant.uniform<u8:f32, 6.250000e-02>>",
+        ),
         ("DT_QINT8 -emit-quant-adaptor-ops", "tfl.dequantize"),
     ];
     cases.iter().for_each(|(flags, expected)| {

@@ -95,6 +95,19 @@ impl Range {
     }
 }
 
+/// `ends`, widened to include zero and shifted to put it on a step. A symmetric range gets the zero point 128,
+/// which programs count on; in FakeQuant's own single precision it could be 127.
+fn on_grid(ends @ [min, max]: [f32; 2]) -> [f32; 2] {
+    const STEPS: f64 = u8::MAX as f64;
+
+    if min >= max || !(max - min).is_finite() {
+        return ends;
+    }
+    let (min, max) = (f64::from(min.min(0.0)), f64::from(max.max(0.0)));
+    let zero = (-min * STEPS / (max - min)).round();
+    [-zero, STEPS - zero].map(|steps| (steps * (max - min) / STEPS) as f32)
+}
+
 /// The range for one output of a node that has any of `names`. A name goes before a pattern.
 fn find<'a>(ranges: &'a [Range], names: &[&str], output: usize) -> Option<&'a Range> {
     let fits = |range: &&Range| {
@@ -129,7 +142,7 @@ impl Walker<'_> {
         let Some(range) = find(&self.options.tensorflow.ranges, names, output) else { return };
         let settings = ["min", "max"]
             .into_iter()
-            .zip(range.ends)
+            .zip(on_grid(range.ends))
             .map(|(key, end)| (key.into(), Setting::Real(end).into()));
         let operands = Operands::new(graph, [Some(value)]);
         let node = Node::new("FakeQuantWithMinMaxArgs", operands, Cow::Owned(settings.collect()), &[0]);

@@ -49,13 +49,14 @@ fn entry_points<'m>(module: &Module<'m>) -> Vec<(&'m str, Function<'m>)> {
         .flat_map(|attribute| attribute.items().iter().chain([attribute]))
         .filter_map(|attribute| attribute.text().filter(|_| matches!(attribute, Attribute::Symbol(..))))
         .collect();
-    let rules: [&dyn Fn(&Function) -> bool; 3] = [
+    let rules: [&dyn Fn(&Function) -> bool; 4] = [
         &|function| function.name == "main",
         &|function| function.operation.attributes.contains_key(ENTRY),
         &|function| {
             function.operation.attribute("sym_visibility").text() != Some("private")
                 && !called.contains(function.name)
         },
+        &|function| !called.contains(function.name),
     ];
     let mut found = rules.iter().map(|rule| Vec::from_iter(functions().filter(rule)));
     match &found.find(|functions| !functions.is_empty()).unwrap_or_default()[..] {

@@ -79,7 +79,8 @@ impl Parser<'_> {
             let dtype = str::from_utf8(dtype).ok().and_then(tensor::code).unwrap_or(0);
             Ok(Attribute::Type(Type { dtype, ..Type::default() }))
         } else if let Some(shape) = text.strip_prefix(b"tfshape$") {
-            protobuf::read(shape).map(Attribute::Shape).map_err(within)
+            // The types of the results say the same, so one that cannot be read is no loss.
+            Ok(protobuf::read(shape).map_or(Attribute::Unread, Attribute::Shape))
         } else if let Some(tensor) = text.strip_prefix(b"tftensor$") {
             protobuf::read(tensor).map(|tensor| Attribute::Tensor(Box::new(tensor))).map_err(within)
         } else {
