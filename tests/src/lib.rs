@@ -1,6 +1,7 @@
 //! What the tests across crates share.
 
 pub mod random;
+pub mod recorded;
 
 use std::path::{Path, PathBuf};
 

@@ -1,123 +1,25 @@
 //! Converts the models in `fixtures/onnx`, and compares their results with ONNX Runtime's.
-//!
-//! `cases.json` says for each model which options to use (`inputs`, `outputs`, `shapes`, `channels_last`), and
-//! what to find: parts of an error message (`errors`), counts of operators (`has`), that nothing computes in
-//! float (`is_integer`), `scales` that must survive, and the accuracy (`least_db`).
 
 use std::fs;
-use std::path::Path;
 
-use flatling_converter::data::{Array, Dataset};
-use flatling_converter::graph::{Operator, TensorType, ValueId};
-use flatling_converter::{Options, convert, import, plan_for_host};
-use flatling_runtime::Interpreter;
-use flatling_tests::{array, fixture, floats, run, sqnr_db};
-use serde_json::{Map, Value};
-use tempfile::TempDir;
+use flatling_converter::data::Dataset;
+use flatling_converter::{Options, convert};
+use flatling_tests::recorded::Cases;
+use flatling_tests::{array, floats, run};
 use zerocopy::IntoBytes;
 
-/// The unpacked cases, and what to check for each.
-fn cases() -> (TempDir, Map<String, Value>) {
-    let folder = tempfile::tempdir().unwrap();
-    zip::ZipArchive::new(fs::File::open(fixture("onnx/cases.zip")).unwrap())
-        .unwrap()
-        .extract(&folder)
-        .unwrap();
-    let checks = serde_json::from_slice(&fs::read(folder.path().join("cases.json")).unwrap()).unwrap();
-    (folder, checks)
-}
-
-fn list(value: &Value) -> Vec<String> {
-    serde_json::from_value(value.clone()).unwrap_or_default()
-}
-
-fn options(checks: &Value) -> Options {
-    let shapes = checks["shapes"].as_object().into_iter().flatten();
-    Options {
-        inputs: list(&checks["inputs"]),
-        outputs: list(&checks["outputs"]),
-        input_shapes: shapes
-            .map(|(name, dims)| (name.clone(), serde_json::from_value(dims.clone()).unwrap()))
-            .collect(),
-        channels_last: checks["channels_last"] == true,
-        ..Options::default()
-    }
-}
-
-fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(otherwise()) }
-}
-
-fn compare(expected: &Array, found: &Array, least_db: Option<f64>) -> Result<(), String> {
-    ensure((expected.dtype, &expected.shape) == (found.dtype, &found.shape), || {
-        format!("gives {} {:?}, not {} {:?}", found.dtype, found.shape, expected.dtype, expected.shape)
-    })?;
-    if expected.dtype != TensorType::Float32 {
-        let steps = u8::from(least_db.is_some());
-        let is_close = expected.bytes.iter().zip(&found.bytes).all(|(a, b)| a.abs_diff(*b) <= steps);
-        return ensure(is_close, || format!("gives {:?}, not {:?}", found.bytes, expected.bytes));
-    }
-    let db = sqnr_db(&floats(expected), &floats(found));
-    ensure(db >= least_db.unwrap_or(90.0), || format!("is accurate to only {db:.1} dB"))
-}
-
-fn check_operators(file: &Path, checks: &Value) -> Result<(), String> {
-    let graph = &import(file, &Options::default()).map_err(|error| error.to_string())?.graphs[0];
-    let computing =
-        graph.nodes().filter(|node| node.outputs.iter().all(|&output| !graph[output].is_variable));
-    let names: Vec<_> = computing.map(|node| node.op.to_string()).collect();
-    for (name, count) in checks["has"].as_object().into_iter().flatten() {
-        ensure(*count == names.iter().filter(|other| *other == name).count(), || format!("has {names:?}"))?;
-    }
-    let has_unsigned_ports = graph[graph.outputs()[0].value].dtype == TensorType::Uint8;
-    let is_unsigned = |id: ValueId| graph[id].dtype == TensorType::Uint8 && !has_unsigned_ports;
-    let mut inner = graph.nodes().filter(|node| node.builtin() != Some(&Operator::Dequantize));
-    let float = inner
-        .find(|node| graph[node.outputs[0]].dtype == TensorType::Float32 || is_unsigned(node.outputs[0]));
-    ensure(checks["is_integer"] != true || float.is_none(), || {
-        format!("has a float or uint8 {}", float.unwrap().op)
-    })?;
-    for scale in checks["scales"].as_array().into_iter().flatten().map(|scale| scale.as_f64().unwrap() as f32)
-    {
-        let is_kept =
-            graph.outputs().iter().any(|port| graph[port.value].affine().is_some_and(|it| it.scale == scale));
-        ensure(is_kept, || format!("lost the scale {scale}"))?;
-    }
-    Ok(())
-}
-
-fn check(folder: &Path, name: &str, checks: &Value) -> Result<(), String> {
-    let path = |suffix: &str| folder.join(format!("{name}.{suffix}"));
-    let converted = convert(&path("onnx"), &options(checks), &mut ()).map_err(|error| error.to_string());
-    if let parts @ [_, ..] = &list(&checks["errors"])[..] {
-        let message = converted.err().ok_or("converts")?;
-        return ensure(parts.iter().all(|part| message.contains(part)), || format!("says: {message}"));
-    }
-    let model = converted?.bytes;
-    let [input, expected] = ["input.npz", "expected.npz"].map(|suffix| Dataset::open(&path(suffix)).unwrap());
-    let plan = plan_for_host(&model).unwrap();
-    let found = input.run(&mut Interpreter::new(plan.program(), &mut plan.arena()).unwrap(), true);
-    let found = found.map_err(|error| error.to_string())?;
-    ensure(found.len() == expected.arrays.len(), || format!("has {} outputs", found.len()))?;
-    for (expected, found) in expected.arrays.iter().zip(&found) {
-        compare(expected, found, checks["least_db"].as_f64())?;
-    }
-    fs::write(path("tflite"), model).unwrap();
-    check_operators(&path("tflite"), checks)
+fn cases() -> Cases {
+    Cases::open("onnx/cases.zip", "onnx")
 }
 
 #[test]
 fn every_case_matches_its_source_or_is_refused() {
-    let (folder, cases) = cases();
-    let failure =
-        |(name, checks): (&String, _)| Some(format!("{name} {}", check(folder.path(), name, checks).err()?));
-    let failures: Vec<_> = cases.iter().filter_map(failure).collect();
-    assert!(cases.len() > 300 && failures.is_empty(), "{}", failures.join("\n"));
+    cases().check_all();
 }
 
 #[test]
 fn external_data_must_be_whole_and_inside_the_folder() {
-    let (outer, _) = cases();
+    let outer = cases().folder;
     let (inner, data) = (outer.path().join("inner"), [9f32, 1.0, 2.0]);
     fs::create_dir(&inner).unwrap();
     fs::write(outer.path().join("weights.bin"), data.as_bytes()).unwrap();
@@ -140,30 +42,7 @@ fn external_data_must_be_whole_and_inside_the_folder() {
     assert_eq!(floats(&run(&convert("beside.onnx").unwrap().bytes, &input)[0]), [11.0, 22.0]);
 }
 
-/// Changes a byte or two of each model. Any outcome but a panic will do, and a file that is cut short is an error.
 #[test]
 fn damaged_models_never_panic() {
-    let (folder, cases) = cases();
-    let rounds = std::env::var("FLATLING_ROUNDS").map_or(3, |rounds| rounds.parse().unwrap());
-    let (mut random, path) = (fastrand::Rng::with_seed(4), folder.path().join("damaged.onnx"));
-    let mut panics = Vec::new();
-    for (name, _) in cases.iter().filter(|(_, checks)| checks["errors"].is_null()) {
-        let whole = fs::read(folder.path().join(format!("{name}.onnx"))).unwrap();
-        fs::write(&path, &whole[..random.usize(..whole.len() / 2)]).unwrap();
-        assert!(
-            convert(&path, &Options::default(), &mut ()).is_err(),
-            "{name} converts when it is cut short"
-        );
-        for _ in 0..rounds {
-            // Sizes, axes and types are small numbers, and changing those gets past the protobuf decoder.
-            let (mut bytes, small) = (whole.clone(), (0..whole.len()).filter(|&at| whole[at] < 8));
-            let at = random.choice(small.collect::<Vec<_>>()).unwrap();
-            bytes[at] = if random.u8(..4) == 0 { random.u8(..) } else { random.u8(..8) };
-            fs::write(&path, &bytes).unwrap();
-            if std::panic::catch_unwind(|| convert(&path, &Options::default(), &mut ()).is_ok()).is_err() {
-                panics.push(format!("{name} with {} at {at}", bytes[at]));
-            }
-        }
-    }
-    assert_eq!(panics, [""; 0]);
+    cases().damage_all();
 }
