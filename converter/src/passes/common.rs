@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 
-use super::Counts;
+use super::{Counts, or_decline};
 use crate::Result;
-use crate::graph::{Graph, Node, Op, Shape, TensorType, ValueId};
+use crate::graph::{Graph, Shape, TensorType, ValueId};
 
 /// Larger constants are taken to differ, which saves reading them.
 const MOST_COMPARED_BYTES: usize = 4096;
@@ -19,12 +19,9 @@ enum Operand {
 }
 
 pub(crate) fn share(graph: &mut Graph, counts: &mut Counts) -> Result<()> {
-    let mut known: HashMap<_, Vec<Node>> = HashMap::new();
+    let mut known: HashMap<_, Vec<ValueId>> = HashMap::new();
     graph.sweep(|graph, node| {
-        let code = match &node.op {
-            Op::Builtin(operator) if !graph.touches_state(node) => operator.code(),
-            _ => return Ok(None),
-        };
+        let operator = or_decline!(node.builtin().filter(|_| !graph.touches_state(node)));
         let operand = |id: ValueId| match &graph[id].data {
             Some(data) if data.len() <= MOST_COMPARED_BYTES && graph[id].scales.scales.is_empty() => {
                 Operand::Constant(graph[id].dtype, graph[id].shape, data.clone())
@@ -33,18 +30,15 @@ pub(crate) fn share(graph: &mut Graph, counts: &mut Counts) -> Result<()> {
         };
         let operands: Vec<_> =
             node.inputs.iter().map(|input| input.map_or(Operand::Absent, operand)).collect();
-        let results = |node: &Node| -> Vec<_> {
-            node.outputs.iter().map(|&id| (graph[id].dtype, graph[id].shape, &graph[id].scales)).collect()
-        };
-        let similar = known.entry((code, operands)).or_default();
-        let twin =
-            similar.iter().find(|twin| twin.builtin() == node.builtin() && results(twin) == results(node));
-        let outputs = twin.map(|twin| twin.outputs.clone());
-        match outputs {
+        // Options and scales have floats and so no hash, but their text tells them apart.
+        let results = node.outputs.iter().map(|&id| (graph[id].dtype, graph[id].shape, &graph[id].scales));
+        let key = (format!("{operator:?}{:?}", results.collect::<Vec<_>>()), operands);
+        let twin = known.get(&key).cloned();
+        match twin {
             Some(_) => *counts.entry("repeated computation shared").or_default() += 1,
-            None => similar.push(node.clone()),
+            None => drop(known.insert(key, node.outputs.clone())),
         }
-        Ok(outputs)
+        Ok(twin)
     })?;
     Ok(())
 }

@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
-use flatling_schema::BuiltinOperator::{Add, Div, Exp, Log, LogSoftmax, Maximum, Mul, Rsqrt, Sub, Sum};
+use flatling_schema::Activation;
+use flatling_schema::BuiltinOperator::{
+    Add, Div, Exp, Log, LogSoftmax, Maximum, Mean, Mul, Rsqrt, SquaredDifference, Sub, Sum,
+};
 
 use super::layer::activation_of;
-use super::matching::{self, is_plain, made_by, operands_both_ways, scalar};
+use super::matching::{self, is_close, is_plain, made_by, operands_both_ways, scalar};
 use super::{Rewritten, or_decline};
 use crate::Result;
 use crate::graph::{Graph, NORM_EPSILON, Node, Operator, Shape, TensorType, ValueId};
@@ -74,12 +77,12 @@ pub fn log_softmax(graph: &mut Graph, node: &Node) -> Rewritten {
     across(graph, Graph::log_softmax, x, or_decline!(found).1)
 }
 
-/// `x * rsqrt(max(sum(x * x), 1e-12))` along the last axis.
+/// `x * rsqrt(max(sum(x * x), epsilon))` along the last axis, where only a vector of almost zeros meets `epsilon`.
 pub fn unit_norm(graph: &mut Graph, node: &Node) -> Rewritten {
     let normalized = |(x, factor): (ValueId, ValueId)| {
         let bounded = made_by(graph, made_by(graph, factor, Rsqrt)?.input(0), Maximum)?;
-        let (sum, _) =
-            operands_both_ways(bounded).find(|&(_, least)| scalar(graph, least) == Some(NORM_EPSILON))?;
+        let (sum, _) = operands_both_ways(bounded)
+            .find(|&(_, least)| scalar(graph, least).is_some_and(|least| least <= NORM_EPSILON))?;
         let ((squares, axes), rank) = (summed(graph, sum)?, graph[x].shape.len());
         let fits = made_by(graph, squares, Mul)?.operands().all(|side| side == x) && axes.start + 1 == rank;
         (fits && rank <= 4 && graph[node.outputs[0]].shape.len() == rank).then_some((x, axes.start))
@@ -99,7 +102,7 @@ pub fn squared_difference(graph: &mut Graph, node: &Node) -> Rewritten {
 
 /// `x * f + (beta - mean * f)`, as TensorFlow spells layer and group normalization, is `(x - mean) * f + beta`.
 ///
-/// That takes fewer operators, and in int8 no large terms cancel. A constant in `f` then comes last, to fold onward.
+/// That takes fewer operators, and in int8 no large terms cancel.
 pub fn centre_first(graph: &mut Graph, node: &Node) -> Rewritten {
     let operator = or_decline!(node.builtin().filter(|operator| matches!(operator, Operator::Add(_))));
     let parts = |(scaled, rest)| {
@@ -114,13 +117,71 @@ pub fn centre_first(graph: &mut Graph, node: &Node) -> Rewritten {
             .then_some((x, factor, mean, beta))
     };
     let (x, factor, mean, beta) = or_decline!(operands_both_ways(node).find_map(parts));
-    if beta.is_none() && activation_of(operator) != Default::default() {
+    if beta.is_none() && activation_of(operator) != Activation::None {
         return Ok(None);
     }
-    let factors = matching::scaled(graph, factor).map_or(vec![factor], |(root, gamma)| vec![root, gamma]);
     let centred = graph.minus(x, mean)?;
-    let scaled = factors.into_iter().try_fold(centred, |product, factor| graph.times(product, factor))?;
+    let scaled = graph.times(centred, factor)?;
     beta.map_or(Ok(scaled), |beta| graph.add(operator.clone(), &[scaled, beta])).map(Some)
+}
+
+/// `x * (f * gamma)` is `(x * f) * gamma` where `f` is the smaller. The constant can then fold onward.
+pub fn scale_last(graph: &mut Graph, node: &Node) -> Rewritten {
+    let parts = |(x, factors): (ValueId, ValueId)| {
+        let (factor, gamma) = matching::scaled(graph, factors).filter(|_| graph.uses(factors) == 1)?;
+        let is_worthwhile =
+            graph[x].data.is_none() && graph[factor].shape.elements() < graph[factors].shape.elements();
+        (is_worthwhile && graph[x].shape == graph[node.outputs[0]].shape).then_some((x, factor, gamma))
+    };
+    let (x, factor, gamma) =
+        or_decline!(operands_both_ways(node).filter(|_| is_plain(node, Mul)).find_map(parts));
+    let product = graph.times(x, factor)?;
+    graph.times(product, gamma).map(Some)
+}
+
+/// A sum over the number of its terms.
+pub fn mean(graph: &mut Graph, node: &Node) -> Rewritten {
+    let total = or_decline!(node.optional(0).filter(|_| is_plain(node, Mul)));
+    let scales = or_decline!(graph[node.input(1)].elements::<f32>());
+    let sum = or_decline!(
+        graph.sole_producer(total).filter(|_| graph[total].shape == graph[node.outputs[0]].shape)
+    );
+    let Some(Operator::Sum(options)) = sum.builtin() else { return Ok(None) };
+    let share = graph[total].shape.elements() as f32 / graph[sum.input(0)].shape.elements() as f32;
+    let (operator, inputs) = (Operator::Mean(options.clone()), [sum.input(0), sum.input(1)]);
+    scales.iter().all(|&scale| is_close(scale, share)).then(|| graph.add(operator, &inputs)).transpose()
+}
+
+/// `mean(d * d) - mean(d)^2` where `d` is centred already, as in `tf.nn.moments`. The second term is only rounding.
+pub fn plain_variance(graph: &mut Graph, node: &Node) -> Rewritten {
+    let operator = or_decline!(node.builtin().filter(|operator| matches!(operator, Operator::Sub(_))));
+    let root = |value| {
+        made_by(graph, value, Mul).filter(|node| node.input(0) == node.input(1)).map(|node| node.input(0))
+    };
+    let is_centred = || {
+        let (spread, drift) =
+            (made_by(graph, node.input(0), Mean)?, made_by(graph, root(node.input(1))?, Mean)?);
+        let difference = made_by(graph, drift.input(0), Sub)?;
+        let centre =
+            made_by(graph, difference.input(1), Mean).filter(|mean| mean.input(0) == difference.input(0))?;
+        let is_alike = |mean: &Node| {
+            matches!(mean.builtin(), Some(Operator::Mean(options)) if options.keep_dims)
+                && graph[mean.outputs[0]].shape == graph[node.outputs[0]].shape
+        };
+        Some([spread, drift, centre].into_iter().all(is_alike) && root(spread.input(0))? == drift.input(0))
+    };
+    // A variance is not negative, so a RELU does nothing to it.
+    let is_linear = matches!(activation_of(operator), Activation::None | Activation::Relu);
+    Ok((is_linear && is_centred() == Some(true)).then(|| node.input(0)))
+}
+
+/// The RELU that guards a mean of squares.
+pub fn drop_guard(graph: &mut Graph, node: &Node) -> Rewritten {
+    let variance = or_decline!(node.optional(0).filter(|_| node.builtin() == Some(&Operator::Relu)));
+    let squares = or_decline!(made_by(graph, variance, Mean).and_then(|mean| graph.producer(mean.input(0))));
+    let is_square = is_plain(squares, SquaredDifference)
+        || is_plain(squares, Mul) && squares.input(0) == squares.input(1);
+    Ok((is_square && graph[variance].dtype == TensorType::Float32).then_some(variance))
 }
 
 /// `value` as a term, the sign that it has there, and any constant that is added to it.

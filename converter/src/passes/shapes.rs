@@ -40,11 +40,48 @@ pub fn drop_flatten(graph: &mut Graph, node: &Node) -> Rewritten {
     Ok(graph.add_node_with(operator, inputs, |_, new| new.clone_from(&output))?.pop())
 }
 
+/// The input of `node`, if that is a RESHAPE of floats.
+pub(super) fn reshaped_by(graph: &Graph, node: &Node) -> Option<ValueId> {
+    let input = node.optional(0).filter(|_| matches!(node.builtin(), Some(Operator::Reshape(_))))?;
+    (graph[input].dtype == TensorType::Float32).then_some(input)
+}
+
+/// A reshape that only adds or drops dimensions of 1 goes before a broadcast, to meet the one there.
+pub fn broadcast_last(graph: &mut Graph, node: &Node) -> Rewritten {
+    let wide = or_decline!(reshaped_by(graph, node).filter(|&wide| graph.uses(wide) == 1));
+    let narrow = or_decline!(made_by(graph, wide, BroadcastTo)).input(0);
+    let (old, new, own) = (graph[wide].shape, graph[node.outputs[0]].shape, graph[narrow].shape);
+    if !old.has_layout_of(&new) || new.len() > MOST_AXES {
+        return Ok(None);
+    }
+    let mut long = (0..old.len()).filter(|&axis| old[axis] != 1).map(|axis| own.aligned(old.len(), axis));
+    let dims: Vec<_> = new.iter().map(|&dim| if dim == 1 { 1 } else { long.next().unwrap_or(1) }).collect();
+    let narrow = graph.reshape(narrow, &dims)?;
+    graph.broadcast_to(narrow, &new).map(Some)
+}
+
+/// Keras 2 pools a sequence as a column, and convolves it as a row. Pooling the row lets their reshapes cancel.
+pub fn turn_pool(graph: &mut Graph, node: &Node) -> Rewritten {
+    let pool = or_decline!(reshaped_by(graph, node).and_then(|pooled| graph.sole_producer(pooled)));
+    let mut operator = or_decline!(pool.builtin()).clone();
+    let (Operator::MaxPool2d(options) | Operator::AveragePool2d(options)) = &mut operator else {
+        return Ok(None);
+    };
+    let [batch, len, 1, depth] = *graph[pool.input(0)].shape else { return Ok(None) };
+    let row =
+        or_decline!(graph.reshaped(pool.input(0)).filter(|&row| *graph[row].shape == [batch, 1, len, depth]));
+    std::mem::swap(&mut options.height, &mut options.width);
+    std::mem::swap(&mut options.stride_y, &mut options.stride_x);
+    let (pooled, shape) = (graph.add(operator, &[row])?, graph[node.outputs[0]].shape);
+    graph.reshape(pooled, &shape).map(Some)
+}
+
 /// FULLY_CONNECTED can keep its input's leading dimensions too, which `tensordot` restores with a reshape.
 pub fn drop_unflatten(graph: &mut Graph, node: &Node) -> Rewritten {
-    let rows = or_decline!(node.optional(0).filter(|_| matches!(node.builtin(), Some(Operator::Reshape(_)))));
+    let rows = or_decline!(reshaped_by(graph, node));
     let mut layer = or_decline!(graph.sole_producer(rows).and_then(|node| Layer::of(graph, node)));
     let Operator::FullyConnected(options) = &mut layer.operator else { return Ok(None) };
+    layer.input = graph.reshaped(layer.input).unwrap_or(layer.input);
     let (input, shape) = (graph[layer.input].shape, graph[node.outputs[0]].shape);
     let [units, depth] = graph[layer.weights].shape.dims()?;
     let fits =

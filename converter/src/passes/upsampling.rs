@@ -4,8 +4,9 @@ use flatling_schema::options::ResizeNearestOptions;
 
 use super::layer::has_activation;
 use super::matching::operands_both_ways;
+use super::shapes::reshaped_by;
 use super::{Rewritten, or_decline};
-use crate::graph::{Graph, Interpolation, Node, Operator, Sampling, TensorType, ValueId};
+use crate::graph::{Graph, Interpolation, Node, Operator, Sampling, ValueId};
 
 /// A stretch of `len` elements of a result that comes `count` times in a row.
 struct Run {
@@ -42,12 +43,9 @@ fn copies(graph: &Graph, node: &Node) -> Option<(ValueId, Vec<Run>)> {
 
 /// A reshape to an image or a sequence in which each row or pixel comes several times.
 pub fn recognize(graph: &mut Graph, node: &Node) -> Rewritten {
-    let (result, shape) = (node.outputs[0], graph[node.outputs[0]].shape);
-    let is_image = graph[result].dtype == TensorType::Float32 && (3..=4).contains(&shape.len());
-    if !is_image || !matches!(node.builtin(), Some(Operator::Reshape(_))) {
-        return Ok(None);
-    }
-    let (source, runs) = or_decline!(graph.sole_producer(node.input(0)).and_then(|node| copies(graph, node)));
+    let shape = graph[node.outputs[0]].shape;
+    let copied = or_decline!(reshaped_by(graph, node).filter(|_| (3..=4).contains(&shape.len())));
+    let (source, runs) = or_decline!(graph.sole_producer(copied).and_then(|node| copies(graph, node)));
     let (spatial, mut dims) = (1..shape.len() - 1, shape.to_vec());
     for Run { count, len } in runs {
         let fits = |&axis: &usize| {

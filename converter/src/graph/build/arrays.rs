@@ -23,12 +23,7 @@ impl Graph {
     ) -> Result<Vec<ValueId>> {
         let scales = self[source].scales.clone();
         let inputs = inputs.iter().copied().map(Some).collect();
-        let results = self.add_node_with(operator, inputs, |_, output| output.scales = scales.clone())?;
-        let known = |result: ValueId| match self[result].shape.elements() {
-            0 => self.empty(self[result].dtype, self[result].shape),
-            _ => result,
-        };
-        Ok(results.into_iter().map(known).collect())
+        self.add_node_with(operator, inputs, |_, output| output.scales = scales.clone())
     }
 
     /// `input` with other dimensions.
@@ -289,9 +284,6 @@ impl Graph {
         let from = self[input].dtype;
         if from == dtype {
             return Ok(input);
-        }
-        if self[input].shape.elements() == 0 {
-            return Ok(self.empty(dtype, self[input].shape));
         }
         let operator = Operator::Cast(CastOptions { from, to: dtype });
         Ok(self.add_node_with(operator, vec![Some(input)], |_, output| output.dtype = dtype)?[0])

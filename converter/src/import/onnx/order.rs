@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::proto::Node;
+use crate::import::order;
 
 /// The nodes that `results` need, each after those that it reads, and all the names that are read.
 ///
@@ -17,26 +18,13 @@ pub(super) fn needed<'m>(
         let names = node.outputs.iter().filter(|name| !name.is_empty() && !is_given(name));
         producers.extend(names.map(|name| (name.as_str(), index)));
     }
-    let (mut is_waiting, mut read) = (vec![false; nodes.len()], HashSet::new());
-    let mut names: Vec<_> = results.collect();
-    while let Some(name) = names.pop() {
-        read.insert(name);
-        if let Some(&index) = producers.get(name)
-            && !std::mem::replace(&mut is_waiting[index], true)
-        {
-            names.extend(reads(&nodes[index]));
-        }
-    }
-    let mut ordered = Vec::new();
-    let mut stack: Vec<_> = (0..nodes.len()).rev().map(|index| (index, false)).collect();
-    while let Some((index, is_ready)) = stack.pop() {
-        if is_ready {
-            ordered.push(&nodes[index]);
-        } else if std::mem::take(&mut is_waiting[index]) {
-            stack.push((index, true));
-            stack.extend(reads(&nodes[index]).iter().filter_map(|name| Some((*producers.get(name)?, false))));
-        }
-    }
+    let mut read: HashSet<_> = results.collect();
+    let producer = |name: &str| producers.get(name).copied();
+    let roots = read.iter().copied().filter_map(producer);
+    let order =
+        order::needed(nodes.len(), roots, |index| reads(&nodes[index]).into_iter().filter_map(producer));
+    let ordered: Vec<_> = order.into_iter().map(|index| &nodes[index]).collect();
+    read.extend(ordered.iter().copied().flat_map(reads));
     (ordered, read)
 }
 

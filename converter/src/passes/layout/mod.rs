@@ -31,7 +31,11 @@ pub(super) fn propagate(graph: &mut Graph, counts: &mut Counts) -> Result<()> {
         return Ok(());
     }
     // One reshape may keep the channels together where the two that it is made of do not.
-    let tidying = [rule(TIDYING, affine::drop_neutral), rule(TIDYING, shapes::merge_reshapes)];
+    let tidying = [
+        rule(TIDYING, affine::drop_neutral),
+        rule(TIDYING, shapes::merge_reshapes),
+        rule(TIDYING, shapes::drop_unflatten),
+    ];
     apply(graph, tidying.iter(), counts)?;
     let mut mover = Mover { wishes: wishes(graph), transposes: HashMap::new(), needed: HashSet::new() };
     graph.sweep(|graph, node| mover.visit(graph, node))?;

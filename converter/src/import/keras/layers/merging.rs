@@ -1,8 +1,7 @@
 //! Layers that combine several tensors.
 
 use crate::Result;
-use crate::graph::ValueId;
-use crate::graph::{Binary, NORM_EPSILON};
+use crate::graph::{Binary, NORM_EPSILON, ValueId};
 use crate::import::keras::call::Call;
 use crate::import::keras::operations;
 

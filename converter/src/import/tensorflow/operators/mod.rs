@@ -21,7 +21,7 @@ use std::sync::LazyLock;
 use super::Node;
 use crate::Result;
 use crate::graph::{Graph, ValueId};
-use crate::import::refusal;
+use crate::import::{refusal, require};
 
 /// What the files of this folder use throughout.
 mod prelude {
@@ -47,8 +47,9 @@ const FAMILIES: [(&str, Family); 11] = [
     ("Quantization", quantized::OPERATORS),
 ];
 
-/// Attributes that only say where or how fast a node runs.
-const HINTS: &str = "device name use_cudnn_on_gpu grad_a grad_b grad_x grad_y a_is_sparse b_is_sparse";
+/// Attributes that only say where or how fast a node runs, and those of older MLIR that TensorFlow ignores too.
+const HINTS: &str =
+    "device name use_cudnn_on_gpu grad_a grad_b grad_x grad_y a_is_sparse b_is_sparse offset min max";
 
 type Family = &'static [Supported];
 
@@ -131,12 +132,18 @@ fn axis_at(n: &Node, index: usize, of: usize) -> Result<usize> {
 /// The constant input at `index`, as what lies before and after each of `rank` axes.
 fn margins_at(n: &Node, index: usize, rank: usize) -> Result<Vec<[usize; 2]>> {
     let amounts = n.sizes_at(index)?;
-    super::super::require(amounts.len() == 2 * rank, "its margins are not two for each axis")?;
+    require(amounts.len() == 2 * rank, "its margins are not two for each axis")?;
     Ok(amounts.as_chunks().0.to_vec())
 }
 
 fn has_channels_first(n: &Node) -> Result<bool> {
-    n.choice("data_format", &[("NHWC", false), ("NCHW", true), ("NDHWC", false), ("NCDHW", true)])
+    let formats = [("NHWC", false), ("NCHW", true), ("NDHWC", false), ("NCDHW", true)];
+    let allowed = match n.operator {
+        "FusedBatchNormV3" => &formats,
+        name if name.contains("3D") => &formats[2..],
+        _ => &formats[..2],
+    };
+    n.choice("data_format", allowed)
 }
 
 /// Does `work` on `input` with its channels last, whatever the node's `data_format`.
