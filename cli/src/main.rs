@@ -1,6 +1,7 @@
 //! The `flatling` command. It exits with 0 on success, 1 for bad input and 2 for bad usage.
 
 mod bench;
+mod c;
 mod convert;
 mod inspect;
 mod run;
@@ -17,6 +18,8 @@ enum Command {
     Convert(convert::Arguments),
     Run(run::Arguments),
     Inspect(inspect::Arguments),
+    CLibrary(c::library::Arguments),
+    CArray(c::array::Arguments),
     Bench(bench::Arguments),
 }
 
@@ -25,6 +28,8 @@ fn main() -> ExitCode {
         Command::Convert(arguments) => convert::main(arguments),
         Command::Run(arguments) => run::main(&arguments),
         Command::Inspect(arguments) => inspect::main(&arguments),
+        Command::CLibrary(arguments) => c::library::main(&arguments),
+        Command::CArray(arguments) => c::array::main(&arguments),
         Command::Bench(arguments) => bench::main(&arguments),
     };
     match result.and_then(|text| print(&text)) {

@@ -29,6 +29,9 @@ pub fn main() -> Result<()> {
     {
         deny(firmware_cargo(folder, "clippy", Core::M4.target())?.args(["--features", features]))?;
     }
+    for core in [Core::M4, Core::Rv32] {
+        deny(&mut firmware_cargo("bindings/firmware", "clippy", core.target())?)?;
+    }
     // The ESP32-C3 has no atomics.
     deny(&mut firmware_cargo("runtime", "clippy", "riscv32imc-unknown-none-elf")?)
 }

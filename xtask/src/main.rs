@@ -1,6 +1,7 @@
 //! Project tasks. Each installs what it needs, or prints the command that does.
 
 mod bench;
+mod bindings;
 mod demo;
 mod lint;
 
@@ -44,6 +45,8 @@ enum Task {
     },
     /// Count the instructions, RAM and flash that models take on emulated cores
     Bench(bench::Bench),
+    /// Build the bindings, and run models from C, Kotlin, Python and C firmware
+    Bindings(bindings::Arguments),
     /// Generate the schema crate's tables from schema/tflite.fbs
     Schema {
         /// Only check that they are up to date
@@ -62,6 +65,7 @@ fn main() -> Result<()> {
             Build::measure(core, &model, &sample, if loaded { &["loaded"] } else { &[] }).write(&out)
         }
         Task::Bench(options) => bench::main(options),
+        Task::Bindings(arguments) => bindings::main(&arguments),
         Task::Schema { check } => schema(check),
     }
 }

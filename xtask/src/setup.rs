@@ -12,41 +12,131 @@ use crate::{cargo, read, root, run};
 /// Tests ask from several threads, and installers do not like company.
 static INSTALLING: Mutex<()> = Mutex::new(());
 
+/// Programs that come from the system's package manager.
+#[derive(Clone, Copy)]
+pub struct Packages {
+    debian: &'static str,
+    fedora: &'static str,
+    arch: &'static str,
+    /// The command for other systems.
+    elsewhere: &'static str,
+}
+
+impl Packages {
+    /// Emulators for every core.
+    pub const QEMU: Self = Self {
+        debian: "qemu-system-arm qemu-system-misc",
+        fedora: "qemu-system-arm qemu-system-riscv",
+        arch: "qemu-system-arm qemu-system-riscv",
+        elsewhere: if cfg!(windows) {
+            "winget install SoftwareFreedomConservancy.QEMU"
+        } else {
+            "brew install qemu"
+        },
+    };
+    /// What builds C firmware.
+    pub const ARM_GCC: Self = Self {
+        debian: "gcc-arm-none-eabi libnewlib-arm-none-eabi cmake make",
+        fedora: "arm-none-eabi-gcc-cs arm-none-eabi-newlib cmake make",
+        arch: "arm-none-eabi-gcc arm-none-eabi-newlib cmake make",
+        elsewhere: "brew install cmake gcc-arm-embedded",
+    };
+    /// The memory checker.
+    pub const VALGRIND: Self = Self {
+        debian: "valgrind",
+        fedora: "valgrind",
+        arch: "valgrind",
+        elsewhere: "(it runs only on Linux)",
+    };
+    /// A JVM.
+    pub const JAVA: Self = Self {
+        debian: "default-jre-headless",
+        fedora: "java-latest-openjdk-headless",
+        arch: "jre-openjdk-headless",
+        elsewhere: "brew install openjdk",
+    };
+
+    /// Makes sure that `program`, which is among these packages, is there.
+    pub fn provide(self, program: &str) -> Result<()> {
+        let _alone = INSTALLING.lock();
+        if runs(program) {
+            return Ok(());
+        }
+        let is_root = read(Command::new("id").arg("-u")).is_ok_and(|id| id.trim() == "0");
+        if !(is_root && runs("apt-get")) {
+            let command = match () {
+                () if runs("apt-get") => {
+                    format!("sudo apt-get install --no-install-recommends {}", self.debian)
+                }
+                () if runs("dnf") => format!("sudo dnf install {}", self.fedora),
+                () if runs("pacman") => format!("sudo pacman -S {}", self.arch),
+                () => self.elsewhere.into(),
+            };
+            bail!("{program} is missing. Install it with:\n\n    {command}\n");
+        }
+        eprintln!("installing {}", self.debian);
+        read(Command::new("apt-get").arg("update"))?;
+        let mut install = Command::new("apt-get");
+        install.args(["install", "-y", "--no-install-recommends"]).args(self.debian.split(' '));
+        read(install.env("DEBIAN_FRONTEND", "noninteractive")).map(drop)
+    }
+}
+
+fn runs(program: &str) -> bool {
+    read(Command::new(program).arg("--version")).is_ok()
+}
+
 /// Makes sure that the QEMU program `name` is there.
 pub fn emulator(name: &str) -> Result<()> {
-    const PACKAGES: [&str; 2] = ["qemu-system-arm", "qemu-system-misc"];
-    let _alone = INSTALLING.lock();
-    let runs = |program: &str| read(Command::new(program).arg("--version")).is_ok();
-    if runs(name) {
-        return Ok(());
+    Packages::QEMU.provide(name)
+}
+
+/// Kotlin's compiler: the system's, or else one from conda-forge.
+pub fn kotlin_compiler() -> Result<Command> {
+    Packages::JAVA.provide("java")?;
+    let private = root().join("target/kotlin");
+    if !private.join("bin/kotlinc").exists() {
+        if read(Command::new("kotlinc").arg("-version")).is_ok() {
+            return Ok(Command::new("kotlinc"));
+        }
+        from_conda("kotlin", &private)
+            .context("kotlinc is missing: see https://kotlinlang.org/docs/command-line.html")?;
     }
-    let is_root = read(Command::new("id").arg("-u")).is_ok_and(|id| id.trim() == "0");
-    if !(is_root && runs("apt-get")) {
-        let command = match () {
-            () if runs("apt-get") => {
-                format!("sudo apt-get install --no-install-recommends {}", PACKAGES.join(" "))
-            }
-            () if runs("dnf") => "sudo dnf install qemu-system-arm qemu-system-riscv".into(),
-            () if runs("pacman") => "sudo pacman -S qemu-system-arm qemu-system-riscv".into(),
-            () if cfg!(windows) => "winget install SoftwareFreedomConservancy.QEMU".into(),
-            () => "brew install qemu".into(),
-        };
-        bail!("{name} is missing. Install it with:\n\n    {command}\n");
+    let mut command = Command::new(private.join("bin/kotlinc"));
+    command.env("CONDA_PREFIX", private);
+    Ok(command)
+}
+
+fn from_conda(package: &str, folder: &Path) -> Result<()> {
+    let mut micromamba = Command::new("micromamba");
+    read(micromamba.args(["create", "-y", "-c", "conda-forge", "--no-deps", package, "-p"]).arg(folder))
+        .map(drop)
+}
+
+/// The interpreter of the repository's own Python environment, with `packages` installed.
+pub fn python(packages: &[&str]) -> Result<PathBuf> {
+    let (folder, python) = (root().join("target/py"), root().join("target/py/bin/python"));
+    if !python.exists() {
+        read(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
     }
-    eprintln!("installing QEMU");
-    read(Command::new("apt-get").arg("update"))?;
-    let mut install = Command::new("apt-get");
-    read(
-        install
-            .args(["install", "-y", "--no-install-recommends"])
-            .args(PACKAGES)
-            .env("DEBIAN_FRONTEND", "noninteractive"),
-    )?;
-    Ok(())
+    read(Command::new(&python).args(["-m", "pip", "install", "--quiet"]).args(packages))?;
+    Ok(python)
 }
 
 /// A cargo `subcommand` for the crate in `folder` and for `target`, whose standard library is installed first.
 pub fn firmware_cargo(folder: &str, subcommand: &str, target: &str) -> Result<Command> {
+    // The example's folder has the flags that each core needs.
+    let mut command = cargo("no_std_example");
+    command.args([subcommand, "--target", target, "--target-dir"]).arg(root().join("target/firmware"));
+    command.arg("--manifest-path").arg(root().join(folder).join("Cargo.toml"));
+    // Flags meant for the host would replace the firmware's own.
+    command.env_remove("RUSTFLAGS").env_remove("CARGO_ENCODED_RUSTFLAGS");
+    provide_target(&mut command, target)?;
+    Ok(command)
+}
+
+/// Lets `command`, which is cargo or runs it, build for `target`.
+pub fn provide_target(command: &mut Command, target: &str) -> Result<()> {
     let _alone = INSTALLING.lock();
     let sysroot = PathBuf::from(read(Command::new("rustc").args(["--print", "sysroot"]))?.trim());
     let is_installed = || sysroot.join("lib/rustlib").join(target).exists();
@@ -56,12 +146,6 @@ pub fn firmware_cargo(folder: &str, subcommand: &str, target: &str) -> Result<Co
         // Some machines reach no toolchain server. They build `core` from source, below.
         let _ = read(Command::new("rustup").args(["target", "add", target]));
     }
-    // The example's folder has the flags that each core needs.
-    let mut command = cargo("no_std_example");
-    command.args([subcommand, "--target", target, "--target-dir"]).arg(root().join("target/firmware"));
-    command.arg("--manifest-path").arg(root().join(folder).join("Cargo.toml"));
-    // Flags meant for the host would replace the firmware's own.
-    command.env_remove("RUSTFLAGS").env_remove("CARGO_ENCODED_RUSTFLAGS");
     if !is_installed() || private.exists() {
         let advice = || {
             format!("the {target} target is missing. Install it with:\n\n    rustup target add {target}\n")
@@ -70,9 +154,10 @@ pub fn firmware_cargo(folder: &str, subcommand: &str, target: &str) -> Result<Co
         let path = env::var_os("PATH").unwrap_or_default();
         command
             .env("PATH", env::join_paths([private.join("bin")].into_iter().chain(env::split_paths(&path)))?);
-        command.env("RUSTC", private.join("bin/rustc")).env("RUSTC_BOOTSTRAP", "1").arg("-Zbuild-std=core");
+        command.env("RUSTC", private.join("bin/rustc")).env("RUSTC_BOOTSTRAP", "1");
+        command.env("CARGO_UNSTABLE_BUILD_STD", "core");
     }
-    Ok(command)
+    Ok(())
 }
 
 /// Makes `private` a copy of the toolchain that has the standard library's source, from conda-forge.
@@ -84,11 +169,7 @@ fn toolchain_with_source(sysroot: &Path, private: &Path) -> Result<()> {
     let package = format!("rust-src={}", version.split(' ').nth(1).unwrap_or_default());
     let scratch = tempfile::tempdir_in(root().join("target"))?;
     let (source, copy) = (scratch.path().join("source"), scratch.path().join("toolchain"));
-    read(
-        Command::new("micromamba")
-            .args(["create", "-y", "-c", "conda-forge", "--no-deps", &package, "-p"])
-            .arg(&source),
-    )?;
+    from_conda(&package, &source)?;
     run(Command::new("cp").arg("-a").args([sysroot, &copy]))?;
     if !copy.join("lib/rustlib/src").exists() {
         fs::rename(source.join("lib/rustlib/src"), copy.join("lib/rustlib/src"))?;

@@ -76,7 +76,7 @@ def test_reads_every_tensor_only_if_they_are_preserved() -> None:
     preserving.invoke()
     for details in preserving.get_tensor_details():
         tensor = preserving.get_tensor(details["index"])
-        assert (tensor.dtype, tensor.shape) == (details["dtype"], tuple(details["shape"]))
+        assert (tensor.dtype.type, tensor.shape) == (details["dtype"], tuple(details["shape"]))
     plain = Interpreter(DIGITS / "digits.tflite")
     with pytest.raises(ValueError, match="experimental_preserve_all_tensors"):
         for details in plain.get_tensor_details():

@@ -1,0 +1,142 @@
+//! Builds the bindings, and runs their tests as their users' programs run.
+
+mod firmware;
+mod overhead;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use object::{Object, ObjectSegment};
+use xtask::setup::{self, Packages};
+use xtask::{cargo, root, run};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The bindings to test [default: all]
+    only: Vec<Binding>,
+    /// Also measure what each binding adds to an invocation of this model, and fail at 5%
+    #[arg(long, value_name = "MODEL")]
+    time: Option<PathBuf>,
+    /// Build without optimization, and check no size
+    #[arg(long, conflicts_with = "time")]
+    debug: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Binding {
+    C,
+    Kotlin,
+    Python,
+    Firmware,
+}
+
+const MOST_LIBRARY_BYTES: u64 = 1_500_000;
+const ANDROID_PAGE: u64 = 16 << 10;
+
+/// Where cargo's products are, and where the tests' own go.
+struct Folders {
+    built: PathBuf,
+    work: PathBuf,
+}
+
+pub fn main(arguments: &Arguments) -> Result<()> {
+    ensure!(cfg!(target_os = "linux"), "this task needs Linux");
+    // One command, so that all share one build of the runtime and of the converter.
+    let packages = ["flatling", "flatling-c", "flatling-android", "flatling-python"]
+        .map(|name| format!("--package={name}"));
+    run(cargo(".")
+        .args(["build", "--locked"])
+        .args(packages)
+        .args((!arguments.debug).then_some("--release")))?;
+    let built = root().join("target").join(if arguments.debug { "debug" } else { "release" });
+    let folders = Folders { built, work: root().join("target/bindings") };
+    fs::create_dir_all(&folders.work)?;
+
+    for &binding in if arguments.only.is_empty() { Binding::value_variants() } else { &arguments.only } {
+        let timer = match binding {
+            Binding::C => c(&folders, !arguments.debug)?,
+            Binding::Kotlin => kotlin(&folders)?,
+            Binding::Python => python(&folders)?,
+            Binding::Firmware => {
+                firmware::test(&folders)?;
+                continue;
+            }
+        };
+        if let Some(model) = &arguments.time {
+            overhead::check(&format!("{binding:?}"), timer, model, &folders.work)?;
+        }
+    }
+    Ok(())
+}
+
+fn in_root(program: impl AsRef<Path>) -> Command {
+    let mut command = Command::new(program.as_ref());
+    command.current_dir(root());
+    command
+}
+
+// Each of the next three runs a binding's tests, and returns its program for timing models.
+
+fn c(Folders { built, work }: &Folders, checks_size: bool) -> Result<Command> {
+    // Programs get the library by swapping a file, so the tests do too.
+    let library = work.join("libtensorflowlite_c.so");
+    run(in_root("strip").arg(built.join("libflatling_c.so")).arg("-o").arg(&library))?;
+    require_large_pages(&library)?;
+    let size = fs::metadata(&library)?.len();
+    println!("C: the stripped library has {size} bytes");
+    ensure!(!checks_size || size < MOST_LIBRARY_BYTES, "that is {MOST_LIBRARY_BYTES} or more");
+
+    let compile = |name: &str| {
+        let mut cc = in_root("cc");
+        cc.args(["-O2", "-Wall", "-Wextra", "-Werror", "-pthread", "-Ibindings/c/include"]);
+        cc.arg(format!("bindings/c/tests/{name}.c")).arg("-o").arg(work.join(name));
+        cc
+    };
+    run(compile("api").arg("-L").arg(work).args(["-ltensorflowlite_c", "-Wl,-rpath,$ORIGIN"]))?;
+    run(compile("timer").arg(built.join("libflatling_c.a")).args(["-lm", "-ldl"]))?;
+    Packages::VALGRIND.provide("valgrind")?;
+    let strictly = ["--quiet", "--fair-sched=yes", "--leak-check=full", "--error-exitcode=1"];
+    run(in_root("valgrind").args(strictly).arg(work.join("api")))?;
+    Ok(in_root(work.join("timer")))
+}
+
+fn kotlin(Folders { built, work }: &Folders) -> Result<Command> {
+    require_large_pages(&built.join("libflatling_jni.so"))?;
+    let (jar, sources) = (
+        work.join("tests.jar"),
+        ["kotlin", "example", "tests"].map(|name| root().join("bindings/android").join(name)),
+    );
+    run(setup::kotlin_compiler()?.args(sources).args(["-include-runtime", "-d"]).arg(&jar))?;
+    let java = |arguments: &[&str]| {
+        let mut java = in_root("java");
+        java.arg(format!("-Djava.library.path={}", built.display())).arg("-cp").arg(&jar).args(arguments);
+        java
+    };
+    run(&mut java(&["-Xcheck:jni", "TestsKt"]))?;
+    Ok(java(&["TimerKt"]))
+}
+
+/// Lays the package out as its wheel has it. Maturin would build everything a second time.
+fn python(Folders { built, work }: &Folders) -> Result<Command> {
+    let interpreter = setup::python(&["numpy", "pytest"])?;
+    _ = fs::remove_dir_all(work.join("flatling"));
+    run(in_root("cp").args(["-r", "bindings/python/flatling"]).arg(work))?;
+    fs::copy(built.join("libflatling_python.so"), work.join("flatling/_native.abi3.so"))?;
+    let python = |arguments: &[&str]| {
+        let mut python = in_root(&interpreter);
+        python.env("PYTHONPATH", work).args(arguments);
+        python
+    };
+    run(&mut python(&["-m", "pytest", "--quiet", "-p", "no:cacheprovider", "bindings/python/tests"]))?;
+    Ok(python(&["bindings/python/tests/timer.py"]))
+}
+
+fn require_large_pages(library: &Path) -> Result<()> {
+    let bytes = fs::read(library)?;
+    let fits = object::File::parse(&*bytes)?.segments().all(|segment| segment.align() >= ANDROID_PAGE);
+    ensure!(fits, "{} is not aligned for pages of 16 KB", library.display());
+    Ok(())
+}
