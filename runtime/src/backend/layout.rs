@@ -12,8 +12,8 @@ pub struct Tile {
     pub lanes: usize,
     /// The panel, its working copy of those rows, rounds their length up to a multiple of this...
     pub granule: usize,
-    /// ...and has this many bytes for each value.
-    pub value_bytes: usize,
+    /// ...and has this many bytes for each value of that length.
+    pub column_bytes: usize,
     /// Whether it needs the input's zero point folded into the bias to run at full speed.
     pub wants_folded_bias: bool,
 }
@@ -21,16 +21,13 @@ pub struct Tile {
 impl Tile {
     /// One row at a time, with its zero point taken off as a `C`.
     pub const fn portable<C>() -> Self {
-        Self { lanes: 1, granule: 1, value_bytes: size_of::<C>(), wants_folded_bias: false }
+        Self { lanes: 1, granule: 1, column_bytes: size_of::<C>(), wants_folded_bias: false }
     }
 
     /// The size of a panel for rows of `depth` values.
     #[inline]
     pub const fn panel_words(self, depth: usize) -> usize {
-        depth
-            .next_multiple_of(self.granule)
-            .saturating_mul(self.lanes * self.value_bytes)
-            .div_ceil(size_of::<u32>())
+        depth.next_multiple_of(self.granule).saturating_mul(self.column_bytes).div_ceil(size_of::<u32>())
     }
 
     /// The scratch memory for a panel.
@@ -125,10 +122,11 @@ impl Backend {
 
     pub(crate) const fn int8_tile(self) -> Tile {
         match self {
-            Self::Thumb => Tile { lanes: 4, granule: 2, value_bytes: 2, wants_folded_bias: true },
-            Self::ArmDsp => Tile { lanes: 3, granule: 4, value_bytes: 2, wants_folded_bias: false },
-            Self::Helium => Tile { lanes: 8, granule: 1, value_bytes: 0, wants_folded_bias: true },
-            Self::Riscv => Tile { lanes: 6, granule: 2, value_bytes: 2, wants_folded_bias: true },
+            Self::Thumb | Self::Riscv => {
+                Tile { lanes: 6, granule: 1, column_bytes: 16, wants_folded_bias: true }
+            }
+            Self::ArmDsp => Tile { lanes: 3, granule: 4, column_bytes: 6, wants_folded_bias: false },
+            Self::Helium => Tile { lanes: 8, granule: 1, column_bytes: 0, wants_folded_bias: true },
             _ => Tile::portable::<i16>(),
         }
     }

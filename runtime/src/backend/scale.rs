@@ -22,11 +22,24 @@ impl Scaler {
     /// The saturated result. If it `is_rectified`, a negative value may give the offset instead.
     #[inline(always)]
     pub fn to_int8(self, value: i32, is_rectified: bool) -> i8 {
-        // Where scaling is slow, it pays to skip it for the half of all sums that are negative.
-        if cfg!(any(backend = "thumb", backend = "riscv")) && value < 0 && is_rectified {
-            return self.offset as i8;
+        if cfg!(any(backend = "thumb", backend = "riscv")) && is_rectified {
+            return self.rectify(value);
         }
         saturate(self.apply(value))
+    }
+
+    /// Where scaling is slow, it pays to skip it for the half of all sums that are negative.
+    #[inline(always)]
+    fn rectify(self, value: i32) -> i8 {
+        if value < 0 {
+            return self.offset as i8;
+        }
+        let halves = rounded_high_word(value, self.doubled).wrapping_shr(self.right_shift.wrapping_sub(1));
+        if halves > 2 * (127 - self.offset) {
+            core::hint::cold_path();
+            return i8::MAX;
+        }
+        ((halves + (2 * self.offset + 1)) >> 1) as i8
     }
 
     /// As a signed word, `doubled` is 2^32 too low; adding the value to the high word makes up for that.
@@ -58,7 +71,7 @@ impl Scaler {
     }
 }
 
-#[cfg(any(backend = "portable", backend = "riscv"))]
+#[cfg(not(backend = "thumb"))]
 #[inline(always)]
 fn rounded_high_word(value: i32, factor: u32) -> i32 {
     let product = i64::from(value) * i64::from(factor);
@@ -94,6 +107,7 @@ mod tests {
         ) {
             let multiplier = Multiplier { mantissa, right_shift };
             prop_assert_eq!(Scaler::new(multiplier, -7).apply(value), multiplier.apply(value) - 7);
+            prop_assert_eq!(Scaler::new(multiplier, -7).rectify(value), saturate(multiplier.apply(value).max(0) - 7));
         }
     }
 }

@@ -51,14 +51,13 @@ impl Int8 for Riscv {
 }
 
 impl Layers for Riscv {
-    const FILTERS: usize = 2;
-    const LEAST_DEPTH: usize = 2;
+    const FILTERS: usize = 4;
+    const LEAST_DEPTH: usize = 1;
     const CHANNELS: usize = 8;
 
     #[inline(always)]
     unsafe fn pack(input: &Matrix<i8>, first: usize, _: &Filter<i8>, panel: &mut [u32]) {
-        // SAFETY: the caller's.
-        unsafe { matmul::pack(input, first, panel) };
+        scalar::matmul::pack(input, first, panel);
     }
 
     #[inline(always)]

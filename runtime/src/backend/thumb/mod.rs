@@ -31,15 +31,16 @@ macro_rules! return_sums {
 }
 
 /// Adds the value at index `r5` times each row's weight there to `r8` to `r11`, and counts up towards zero.
+/// `$centre` takes the zero point off the value in `r6`, and may skip its products.
 macro_rules! column {
-    () => {
+    ($centre:literal) => {
         concat!(
-            "ldrsb r6, [r4, r5]\n add r6, r12\n",
+            concat!("ldrsb r6, [r4, r5]\n", $centre, "\n"),
             "ldrsb r7, [r0, r5]\n muls r7, r6, r7\n add r8, r7\n",
             "ldrsb r7, [r1, r5]\n muls r7, r6, r7\n add r9, r7\n",
             "ldrsb r7, [r2, r5]\n muls r7, r6, r7\n add r10, r7\n",
             "ldrsb r7, [r3, r5]\n muls r7, r6, r7\n add r11, r7\n",
-            "adds r5, #1\n",
+            "9: adds r5, #1\n",
         )
     };
 }
@@ -54,8 +55,8 @@ impl Int8 for Thumb {
             let arguments = [a, b, c, d, -zero_point, depth.wrapping_neg() as i32];
             let mut sums = [0; 4];
             let end = |row: usize| rows.wrapping_add(row * stride + depth);
-            // SAFETY: `in_fours` checked the rows, which are indexed from their ends.
-            unsafe {
+            macro_rules! run {
+            ($centre:literal) => {
                 asm!(
                     "push {{r6, r7}}",
                     load_sums!(),
@@ -64,12 +65,12 @@ impl Int8 for Thumb {
                     "lsls r6, r5, #30",
                     "beq 3f",
                     "2:",
-                    column!(),
+                    column!($centre),
                     "beq 4f",
                     "lsls r6, r5, #30",
                     "bne 2b",
                     "3:",
-                    column!(), column!(), column!(), column!(),
+                    column!($centre), column!($centre), column!($centre), column!($centre),
                     "bne 3b",
                     "4:",
                     return_sums!(),
@@ -78,7 +79,13 @@ impl Int8 for Thumb {
                     in("r4") input.as_ptr_range().end,
                     inout("r5") arguments.as_ptr() => _,
                     out("r8") _, out("r9") _, out("r10") _, out("r11") _, out("r12") _,
-                );
+                )
+            };
+            }
+            // SAFETY: `in_fours` checked the rows, which are indexed from their ends.
+            unsafe {
+                // This zero point marks rectified values, of which many are zero.
+                if zero_point == -128 { run!("adds r6, #128\n beq 9f") } else { run!("add r6, r12") }
             }
             sums
         });
@@ -97,12 +104,12 @@ macro_rules! lane {
 
 impl Layers for Thumb {
     const FILTERS: usize = 1;
-    const LEAST_DEPTH: usize = 2;
+    const LEAST_DEPTH: usize = 1;
     const CHANNELS: usize = 4;
 
     #[inline(always)]
     unsafe fn pack(input: &Matrix<i8>, first: usize, _: &Filter<i8>, panel: &mut [u32]) {
-        matmul::pack(input, first, panel);
+        scalar::matmul::pack(input, first, panel);
     }
 
     #[inline(always)]

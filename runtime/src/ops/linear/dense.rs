@@ -157,7 +157,8 @@ impl<const IS_PACKED: bool> Routine for Int8Vector<IS_PACKED> {
         piece.open(|Operands { input, output, scratch, reader, .. }| {
             let Filter { weights, bias, scaling, input_zero_point, .. } =
                 if IS_PACKED { params.read_tables(&reader)? } else { params.read(&reader)? };
-            let mut stacked = [0; STACKED_SUMS];
+            // Any value will do but a constant, for which the compiler calls the slow `memset`.
+            let mut stacked = [input_zero_point; STACKED_SUMS];
             let sums = if IS_PACKED {
                 <[i32]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default()
             } else {

@@ -1,9 +1,10 @@
 //! What the back ends without SIMD share.
 
+pub mod matmul;
+
 use core::ops::Range;
 
 use super::scale::Scaler;
-use super::tuned::Block;
 use super::unit::Runs;
 use crate::fixed_point::Multiplier;
 use crate::ops::linear::depthwise::{Pixels, Tap};
@@ -46,16 +47,21 @@ pub unsafe fn copy(runs: Runs<i8>, len: usize) {
     }
 }
 
+/// Tests `flag` once, outside a copy of `work` for each of its values.
+#[inline(always)]
+fn specialize(flag: bool, mut work: impl FnMut(bool)) {
+    if flag { work(true) } else { work(false) }
+}
+
 /// The scaler of `channel`.
 ///
 /// # Safety
-/// The block has that channel.
+/// There is a mantissa and a shift for it.
 #[inline(always)]
-pub unsafe fn scaler(block: &Block, channel: usize) -> Scaler {
+unsafe fn scaler(mantissas: *const i32, right_shifts: *const i8, channel: usize, zero_point: i32) -> Scaler {
     // SAFETY: the caller's.
-    let (mantissa, shift) =
-        unsafe { (block.mantissas.add(channel).read(), block.right_shifts.add(channel).read()) };
-    Scaler::new(Multiplier { mantissa, right_shift: shift.into() }, block.zero_point)
+    let (mantissa, shift) = unsafe { (mantissas.add(channel).read(), right_shifts.add(channel).read()) };
+    Scaler::new(Multiplier { mantissa, right_shift: shift.into() }, zero_point)
 }
 
 /// Convolves `channels`, `N` at a time. `add_taps` is given the taps, the first value and weight, and the biases.
@@ -77,17 +83,19 @@ pub unsafe fn depthwise<const N: usize>(
                 let bias = &*filter.bias.as_ptr().add(first).cast();
                 let sums =
                     add_taps(taps, input.as_ptr().add(first), filter.weights.as_ptr().add(first), bias);
-                for (channel, sum) in (first..).zip(sums) {
-                    let (mantissa, shift) = (
-                        scaling.mantissas.get_unchecked(channel),
-                        scaling.right_shifts.get_unchecked(channel),
-                    );
-                    let scaler = Scaler::new(
-                        Multiplier { mantissa: *mantissa, right_shift: (*shift).into() },
-                        scaling.zero_point,
-                    );
-                    *output.get_unchecked_mut(channel) = scaler.to_int8(sum, scaling.is_rectified);
-                }
+                let (mantissas, shifts) =
+                    (scaling.mantissas.as_ptr().add(first), scaling.right_shifts.as_ptr().add(first));
+                let results = output.as_mut_ptr().add(first);
+                specialize(
+                    scaling.is_rectified,
+                    #[inline(always)]
+                    |is_rectified| {
+                        for (lane, sum) in sums.into_iter().enumerate() {
+                            let scaler = scaler(mantissas, shifts, lane, scaling.zero_point);
+                            results.add(lane).write(scaler.to_int8(sum, is_rectified));
+                        }
+                    },
+                );
             }
         }
     }
