@@ -112,13 +112,19 @@ pub trait Int8 {
             Scaler::new(Multiplier { mantissa, right_shift: shift.into() }, scaling.zero_point)
         };
         if let (&[mantissa], &[shift]) = (scaling.mantissas, scaling.right_shifts) {
-            let scale = |sum| scaler(mantissa, shift).to_int8(sum, scaling.is_rectified);
-            let ((fours, rest), (sums, last_sums)) = (output.as_chunks_mut::<4>(), sums.as_chunks::<4>());
-            fours
-                .iter_mut()
-                .zip(sums)
-                .for_each(|(results, &[a, b, c, d])| *results = [scale(a), scale(b), scale(c), scale(d)]);
-            rest.iter_mut().zip(last_sums).for_each(|(result, &sum)| *result = scale(sum));
+            let scaler = scaler(mantissa, shift);
+            Scaler::specialize(
+                scaling.is_rectified,
+                #[inline(always)]
+                |is_rectified| {
+                    let ((fours, rest), sums) = (output.as_chunks_mut::<4>(), sums.as_chunks::<4>());
+                    let scale = |sum| scaler.to_int8(sum, is_rectified);
+                    for (results, &[a, b, c, d]) in fours.iter_mut().zip(sums.0) {
+                        *results = [scale(a), scale(b), scale(c), scale(d)];
+                    }
+                    rest.iter_mut().zip(sums.1).for_each(|(result, &sum)| *result = scale(sum));
+                },
+            );
         } else {
             for ((output, &sum), (&mantissa, &shift)) in
                 output.iter_mut().zip(sums).zip(scaling.mantissas.iter().zip(scaling.right_shifts))

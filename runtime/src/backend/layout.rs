@@ -3,6 +3,7 @@
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::Backend;
+use crate::shape::MAX_SIZE;
 use crate::tensor::Plain;
 
 /// How a back end's matrix product takes its rows.
@@ -51,40 +52,91 @@ impl Tile {
 
 /// An order of weights that makes a back end's matrix-vector product faster, where tables are cheap.
 ///
-/// Rows come in blocks. A block has `granule` weights of each of its rows in turn, then the next `granule` of
-/// each, and so on. Zeros fill up both ways.
-#[derive(Clone, Copy)]
-pub struct Packing {
-    /// The weights of one row that stand together.
-    pub granule: usize,
-    /// Whether each two weights `a` and `b` are stored as the 16-bit number `b - 256 * a`.
-    pub is_paired: bool,
+/// Rows come in blocks. A block has a few weights of each of its rows in turn, then the next few of each, and so
+/// on. Zeros fill up both ways.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Packing {
+    /// Sixteen weights at a time.
+    Plain,
+    /// Four at a time, with each two weights `a` and `b` as the 16-bit number `b - 256 * a`.
+    Paired,
+    /// One at a time, in blocks of this many words. A word has three rows' weights plus 128, at [`Self::FIELDS`].
+    Threes(usize),
 }
 
 impl Packing {
-    /// The rows in a block.
+    /// The rows in a plain or paired block.
     pub const BLOCK: usize = 8;
     /// Paired sums are 256 times too large, so they are scaled down after at most this many weights.
     pub const PAIRED_RUN: usize = 256;
+    /// The lowest bit of each weight in a word of three.
+    pub const FIELDS: [u32; 3] = [0, 11, 21];
+    /// The sums of threes are taken apart after at most this many weights...
+    pub const THREES_RUN: usize = 32;
+    /// ...and are this much too large, which keeps them from being negative.
+    pub const THREES_START: i32 = Self::THREES_RUN as i32 * 255 * 128;
 
-    /// The size of the packed rows.
+    /// The weights of one row that stand together.
+    const fn granule(self) -> usize {
+        match self {
+            Self::Plain => 16,
+            Self::Paired => 4,
+            Self::Threes(_) => 1,
+        }
+    }
+
+    /// So many rows, rounded up to whole blocks.
+    #[inline]
+    pub const fn rows(self, rows: usize) -> usize {
+        rows.next_multiple_of(if let Self::Threes(words) = self { 3 * words } else { Self::BLOCK })
+    }
+
+    /// The size of whole blocks of packed rows.
+    #[inline]
     pub const fn bytes(self, rows: usize, depth: usize) -> usize {
-        rows.next_multiple_of(Self::BLOCK).saturating_mul(depth.next_multiple_of(self.granule))
+        let column = if let Self::Threes(_) = self { rows / 3 * size_of::<u32>() } else { rows };
+        column * depth.next_multiple_of(self.granule())
+    }
+
+    /// Whether a matrix of this shape gains enough, in so many `uses` an invocation, for the flash that packing adds.
+    pub fn suits(self, rows: usize, depth: usize, uses: usize) -> bool {
+        const NEGLIGIBLE_BYTES: usize = 2 << 10;
+        /// Threes take a third more flash for a modest gain, which in a tiny matrix their fixed cost outweighs.
+        const THREES_WEIGHTS: [usize; 2] = [512, 12 << 10];
+        let (padded, plain) = (self.rows(rows), rows * depth);
+        // Nothing larger fits in a plan, and so nothing overflows.
+        padded.checked_mul(depth + 16).is_some_and(|bytes| bytes <= MAX_SIZE)
+            && match self {
+                Self::Threes(_) => {
+                    padded - rows <= rows / 4
+                        && plain >= THREES_WEIGHTS[0]
+                        && plain / uses <= THREES_WEIGHTS[1]
+                }
+                _ => self.bytes(padded, depth) - plain <= (plain / 2).max(NEGLIGIBLE_BYTES),
+            }
     }
 
     /// Whether `weights` can be stored this way.
     pub fn holds(self, weights: &[i8]) -> bool {
-        !(self.is_paired && weights.contains(&i8::MIN))
+        !(self == Self::Paired && weights.contains(&i8::MIN))
     }
 
     /// Stores `weights` as row `index` of `packed`, which starts as zeros.
     pub fn store(self, index: usize, weights: &[i8], packed: &mut [i8]) {
-        let block = &mut packed[self.bytes(index - index % Self::BLOCK, weights.len())..];
-        for (weights, group) in weights.chunks(self.granule).zip(block.chunks_mut(Self::BLOCK * self.granule))
-        {
-            let slots = &mut group[index % Self::BLOCK * self.granule..][..self.granule];
+        let (granule, lane) = (self.granule(), index % self.rows(1));
+        let block = &mut packed[self.bytes(index - lane, weights.len())..];
+        for (weights, group) in weights.chunks(granule).zip(block.chunks_mut(self.bytes(self.rows(1), 1))) {
+            if let Self::Threes(_) = self {
+                let field = ((i32::from(weights[0]) + 128) << Self::FIELDS[lane % 3]).to_le_bytes();
+                group[lane / 3 * 4..]
+                    .iter_mut()
+                    .zip(field)
+                    .for_each(|(byte, bits)| *byte |= bits.cast_signed());
+                continue;
+            }
+            let slots = &mut group[lane * granule..][..granule];
             slots[..weights.len()].copy_from_slice(weights);
-            if self.is_paired {
+            if self == Self::Paired {
                 Self::pair(slots);
             }
         }
@@ -105,8 +157,15 @@ impl Packing {
 
     /// What the product with a row of `weights` has too much, besides the effect of the input's zero point.
     pub fn excess(self, weights: &[i8]) -> i32 {
-        let runs = weights.chunks(Self::PAIRED_RUN).filter(|_| self.is_paired);
-        runs.map(|run| Self::paired_excess(run.iter()) >> 8).fold(0, i32::wrapping_add)
+        let (len, of_run): (_, fn(&[i8]) -> i32) = match self {
+            Self::Plain => return 0,
+            Self::Paired => (Self::PAIRED_RUN, |run| Self::paired_excess(run.iter()) >> 8),
+            // They are multiplied by each value plus 128.
+            Self::Threes(_) => (Self::THREES_RUN, |run| {
+                run.iter().fold(Self::THREES_START, |excess, &weight| excess + 128 * i32::from(weight))
+            }),
+        };
+        weights.chunks(len).map(of_run).fold(0, i32::wrapping_add)
     }
 }
 
@@ -137,8 +196,10 @@ impl Backend {
 
     pub(crate) const fn packing(self) -> Option<Packing> {
         match self {
-            Self::ArmDsp => Some(Packing { granule: 4, is_paired: true }),
-            Self::Helium => Some(Packing { granule: 16, is_paired: false }),
+            Self::ArmDsp => Some(Packing::Paired),
+            Self::Helium => Some(Packing::Plain),
+            Self::Thumb => Some(Packing::Threes(2)),
+            Self::Riscv => Some(Packing::Threes(4)),
             _ => None,
         }
     }

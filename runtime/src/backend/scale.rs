@@ -3,6 +3,9 @@
 use crate::fixed_point::Multiplier;
 use crate::ops::activation::saturate;
 
+/// Where scaling is slow, it pays to skip it for the half of all sums that are negative and then rectified.
+const SKIPS_NEGATIVES: bool = cfg!(any(backend = "thumb", backend = "riscv"));
+
 /// A multiplier below 1/2, and an offset to add to the result.
 #[derive(Clone, Copy)]
 pub struct Scaler {
@@ -19,16 +22,21 @@ impl Scaler {
         Self { doubled: mantissa.cast_unsigned() << 1, right_shift: right_shift.cast_unsigned(), offset }
     }
 
+    /// Calls `work` with `is_rectified`, as a constant where [`Scaler::to_int8`] makes use of it.
+    #[inline(always)]
+    pub fn specialize(is_rectified: bool, mut work: impl FnMut(bool)) {
+        if SKIPS_NEGATIVES && is_rectified { work(true) } else { work(false) }
+    }
+
     /// The saturated result. If it `is_rectified`, a negative value may give the offset instead.
     #[inline(always)]
     pub fn to_int8(self, value: i32, is_rectified: bool) -> i8 {
-        if cfg!(any(backend = "thumb", backend = "riscv")) && is_rectified {
+        if SKIPS_NEGATIVES && is_rectified {
             return self.rectify(value);
         }
         saturate(self.apply(value))
     }
 
-    /// Where scaling is slow, it pays to skip it for the half of all sums that are negative.
     #[inline(always)]
     fn rectify(self, value: i32) -> i8 {
         if value < 0 {

@@ -1,6 +1,6 @@
 //! The matrix product of six rows and four filters at a time: 40 instructions for 24 products.
 
-use crate::backend::scalar::matmul::{self, START, Words};
+use crate::backend::scalar::matmul::{self, STARTS, Words};
 use crate::backend::tuned::Block;
 
 /// `$count` values of each row, from the panel at `a0` and the filters at `a1` to `a4`. The weights go to `t0` to `t2`
@@ -39,7 +39,7 @@ macro_rules! word {
 #[inline(never)]
 pub unsafe fn multiply(depth: usize, first: usize, panel: &[u32], block: &Block) {
     let accumulate = |columns: *const Words, len: usize, weights: *const i8| {
-        let [mut a, mut b, mut c, mut d] = [[START; 4]; 4];
+        let [mut a, mut b, mut c, mut d] = [[STARTS[0], STARTS[1], STARTS[0], STARTS[1]]; 4];
         // SAFETY: there are `len` columns, and as many weights of four filters.
         unsafe {
             core::arch::asm!(

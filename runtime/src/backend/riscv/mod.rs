@@ -48,6 +48,11 @@ impl Int8 for Riscv {
     fn dot_rows(input: &[i8], zero_point: i32, weights: &[i8], starts: &[i32], sums: &mut [i32]) {
         vector::dot_rows(input, zero_point, weights, starts, sums);
     }
+
+    #[inline]
+    fn dot_packed(input: &[i8], packed: &[i8], starts: &[i32], sums: &mut [i32]) {
+        vector::dot_packed(input, packed, starts, sums);
+    }
 }
 
 impl Layers for Riscv {

@@ -1,5 +1,7 @@
 //! The matrix-vector product, several rows at a time. It skips zeros, which most rectified values are.
 
+use crate::backend::scalar::vector;
+
 /// Defines a function that adds the products of `input` and some consecutive rows to their `starts`,
 /// taking `$turn` values in a turn of its main loop.
 macro_rules! dot {
@@ -73,4 +75,57 @@ pub fn dot_rows(input: &[i8], zero_point: i32, weights: &[i8], mut starts: &[i32
     take!(dot_four, 4);
     take!(dot_two, 2);
     take!(dot_one, 1);
+}
+
+/// Adds the products of `$count` values and their four words.
+macro_rules! packed_columns {
+    ($count:literal) => {
+        concat!(
+            concat!(".set .Lcolumn, 0\n .rept ", $count, "\n"),
+            "lb {value}, .Lcolumn({values})\n beq {value}, {least}, 9f\n",
+            "lw {word}, 16*.Lcolumn({words})\n addi {value}, {value}, 128\n",
+            packed_columns!("{a0}", "{a1}", "lw {word}, 16*.Lcolumn+4({words})"),
+            packed_columns!("{b0}", "{b1}", "lw {word}, 16*.Lcolumn+8({words})"),
+            packed_columns!("{c0}", "{c1}", "lw {word}, 16*.Lcolumn+12({words})"),
+            packed_columns!("{d0}", "{d1}", ""),
+            "9: .set .Lcolumn, .Lcolumn + 1\n .endr\n",
+            concat!("addi {values}, {values}, ", $count, "\n addi {words}, {words}, 16*", $count, "\n"),
+        )
+    };
+    ($first:literal, $second:literal, $load_next:literal) => {
+        concat!(
+            "and {x}, {word}, {mask}\n srli {y}, {word}, {shift}\n mul {x}, {x}, {value}\n mul {y}, {y}, {value}\n",
+            concat!($load_next, "\n add ", $first, ", ", $first, ", {x}\n add ", $second, ", ", $second, ", {y}\n"),
+        )
+    };
+}
+
+/// Twelve rows at a time: 31 instructions for 12 products.
+#[inline(never)]
+pub fn dot_packed(input: &[i8], packed: &[i8], starts: &[i32], sums: &mut [i32]) {
+    vector::dot_packed(input, packed, starts, sums, |values, words, first| {
+        let [mut a, mut b, mut c, mut d] = [first; 4];
+        // SAFETY: there are four words for each value.
+        unsafe {
+            core::arch::asm!(
+                "beq {values}, {fours}, 3f",
+                "2:", packed_columns!(4), "bne {values}, {fours}, 2b",
+                "beq {values}, {end}, 4f",
+                "3:", packed_columns!(1), "bne {values}, {end}, 3b",
+                "4:",
+                a0 = inout(reg) a[0], a1 = inout(reg) a[1], b0 = inout(reg) b[0], b1 = inout(reg) b[1],
+                c0 = inout(reg) c[0], c1 = inout(reg) c[1], d0 = inout(reg) d[0], d1 = inout(reg) d[1],
+                values = inout(reg) values.as_ptr() => _,
+                words = inout(reg) words => _,
+                fours = in(reg) values.as_ptr().add(values.len() & !3),
+                end = in(reg) values.as_ptr_range().end,
+                least = in(reg) -128,
+                mask = in(reg) !(0xff << vector::SHIFT),
+                shift = const vector::SHIFT,
+                value = out(reg) _, word = out(reg) _, x = out(reg) _, y = out(reg) _,
+                options(nostack, readonly),
+            );
+        }
+        [a, b, c, d]
+    });
 }

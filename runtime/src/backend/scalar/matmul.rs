@@ -1,24 +1,20 @@
-//! The matrix product of six rows at a time, with three products in every two multiplications.
-//!
-//! Three rows' values `x, y, z` make the words `x + z * 2^21` and `y + z * 2^10`, which are multiplied by a weight
-//! and summed. A sum of 64 products fits in 21 bits. So the first total has that of `x`, and above it the lowest
-//! 11 bits of that of `z`. Those are all that `z` adds to the lowest 21 bits of the second, which uncovers `y`.
+//! The matrix product of six rows at a time. Three rows share two words.
 
 use core::mem::MaybeUninit;
 
-use super::{scaler, specialize};
+use super::{scaler, threes};
 use crate::backend::Matrix;
 use crate::backend::tuned::Block;
 
 const LANES: usize = 6;
-const SUM_BITS: u32 = 21;
-const SECOND_SHIFT: u32 = 10;
 /// The most products in a total.
 const RUN: usize = 64;
 /// The filters whose totals are kept until they are scaled.
 const BATCH: usize = 8;
-/// What each total starts from, so that no sum is negative.
-pub const START: i32 = RUN as i32 * 128 * 127;
+/// What each sum starts from, so that none is negative...
+const START: i32 = RUN as i32 * 128 * 127;
+/// ...and so what each two totals do.
+pub const STARTS: [i32; 2] = threes::join([START; 3]);
 
 /// The two words of the first three rows and the two of the others, for one value or as totals.
 pub type Words = [i32; 4];
@@ -28,10 +24,7 @@ type Earlier = [MaybeUninit<[i32; LANES]>; BATCH];
 #[inline(never)]
 pub fn pack(input: &Matrix<i8>, first: usize, panel: &mut [u32]) {
     let columns = panel.as_chunks_mut::<2>().0.as_chunks_mut::<2>().0;
-    let words = |[x, y, z]: [i8; 3]| {
-        let [x, y, z] = [x, y, z].map(i32::from);
-        [x + (z << SUM_BITS), y + (z << SECOND_SHIFT)].map(i32::cast_unsigned)
-    };
+    let words = |values: [i8; 3]| threes::join(values.map(i32::from)).map(i32::cast_unsigned);
     for half in 0..2 {
         let row = |lane| input.row(first + 3 * half + lane).as_chunks::<4>();
         let ([x, y, z], (fours, rest)) = ([row(0), row(1), row(2)], columns.as_chunks_mut::<4>());
@@ -46,18 +39,13 @@ pub fn pack(input: &Matrix<i8>, first: usize, panel: &mut [u32]) {
 
 /// `starts` plus the six sums that `totals` hold.
 #[inline(always)]
-fn add_sums(starts: [i32; LANES], totals: Words) -> [i32; LANES] {
-    const MASK: i32 = (1 << SUM_BITS) - 1;
-    let three = |first: i32, second: i32| {
-        let y = second.wrapping_sub(first >> SUM_BITS << SECOND_SHIFT) & MASK;
-        [(first & MASK) - START, y - START, second.wrapping_sub(y) >> SECOND_SHIFT]
-    };
-    let sums = [three(totals[0], totals[1]), three(totals[2], totals[3])];
+fn add_sums(starts: [i32; LANES], [a, b, c, d]: Words) -> [i32; LANES] {
+    let sums = [threes::split([a, b]), threes::split([c, d])];
     core::array::from_fn(|lane| starts[lane].wrapping_add(sums[lane / 3][lane % 3]))
 }
 
 /// Multiplies `N` filters at a time. `accumulate` is given some columns, never none, and the first filter's weights
-/// for those. Each total that it gives is [`START`] plus its products.
+/// for those. The totals that it gives are [`STARTS`] plus the products.
 ///
 /// # Safety
 /// The panel holds rows of `depth` values, and the block's filters are a multiple of `N`.
@@ -71,7 +59,7 @@ pub unsafe fn multiply<const N: usize>(
 ) {
     let outputs = core::array::from_fn(|lane| block.output(first + lane));
     let (mut totals, mut earlier) = ([MaybeUninit::uninit(); BATCH], [MaybeUninit::uninit(); BATCH]);
-    let mut channel = 0;
+    let (mut channel, excess) = (0, START.wrapping_mul(depth.div_ceil(RUN) as i32));
     while channel < block.channels {
         let totals = &mut totals[..BATCH.min(block.channels - channel)];
         let mut done = 0;
@@ -94,10 +82,10 @@ pub unsafe fn multiply<const N: usize>(
         // SAFETY: the caller's and the block's.
         unsafe {
             match (done > 0, block.is_rectified) {
-                (false, true) => finish::<false, true>(totals, &earlier, block, channel, &outputs),
-                (false, false) => finish::<false, false>(totals, &earlier, block, channel, &outputs),
-                (true, true) => finish::<true, true>(totals, &earlier, block, channel, &outputs),
-                (true, false) => finish::<true, false>(totals, &earlier, block, channel, &outputs),
+                (false, true) => finish::<false, true>(totals, &earlier, excess, block, channel, &outputs),
+                (false, false) => finish::<false, false>(totals, &earlier, excess, block, channel, &outputs),
+                (true, true) => finish::<true, true>(totals, &earlier, excess, block, channel, &outputs),
+                (true, false) => finish::<true, false>(totals, &earlier, excess, block, channel, &outputs),
             }
         }
         channel += BATCH;
@@ -110,19 +98,13 @@ pub unsafe fn multiply<const N: usize>(
 /// Unless it is the first, there are earlier sums for these filters.
 #[inline(never)]
 unsafe fn carry(totals: &[Words], earlier: &mut Earlier, is_first: bool) {
-    specialize(
-        is_first,
-        #[inline(always)]
-        |is_first| {
-            for (sums, &totals) in earlier.iter_mut().zip(totals) {
-                // SAFETY: the caller's.
-                sums.write(add_sums(
-                    if is_first { [0; LANES] } else { unsafe { sums.assume_init() } },
-                    totals,
-                ));
-            }
-        },
-    );
+    let pairs = earlier.iter_mut().zip(totals);
+    if is_first {
+        pairs.for_each(|(sums, &totals)| _ = sums.write(add_sums([0; LANES], totals)));
+    } else {
+        // SAFETY: the caller's.
+        pairs.for_each(|(sums, &totals)| _ = sums.write(add_sums(unsafe { sums.assume_init() }, totals)));
+    }
 }
 
 /// Stores the results of the filters from `first` on. It is apart because it needs all the registers.
@@ -133,6 +115,7 @@ unsafe fn carry(totals: &[Words], earlier: &mut Earlier, is_first: bool) {
 unsafe fn finish<const IS_LONG: bool, const IS_RECTIFIED: bool>(
     totals: &[Words],
     earlier: &Earlier,
+    excess: i32,
     block: &Block,
     first: usize,
     outputs: &[*mut i8; LANES],
@@ -141,8 +124,10 @@ unsafe fn finish<const IS_LONG: bool, const IS_RECTIFIED: bool>(
     for (channel, (&totals, earlier)) in (first..).zip(totals.iter().zip(earlier)) {
         // SAFETY: the caller's.
         unsafe {
-            let (bias, scaler) =
-                (bias.add(channel).read(), scaler(mantissas, right_shifts, channel, zero_point));
+            let (bias, scaler) = (
+                bias.add(channel).read().wrapping_sub(excess),
+                scaler(mantissas, right_shifts, channel, zero_point),
+            );
             let starts = core::array::from_fn(|lane| {
                 if IS_LONG { earlier.assume_init_ref()[lane].wrapping_add(bias) } else { bias }
             });

@@ -1,6 +1,8 @@
 //! What the back ends without SIMD share.
 
 pub mod matmul;
+mod threes;
+pub mod vector;
 
 use core::ops::Range;
 
@@ -39,18 +41,13 @@ pub unsafe fn copy(runs: Runs<i8>, len: usize) {
         match len {
             _ if bits.is_multiple_of(4) && len.is_multiple_of(16) => in_steps::<u32, 4>(runs, len),
             _ if bits.is_multiple_of(4) => in_steps::<u32, 1>(runs, len),
+            8 => in_steps::<i8, 8>(runs, len),
             // Three taps of a colour image.
             9 => in_steps::<i8, 9>(runs, len),
             _ if len.is_multiple_of(4) => in_steps::<i8, 4>(runs, len),
             _ => in_steps::<i8, 1>(runs, len),
         }
     }
-}
-
-/// Tests `flag` once, outside a copy of `work` for each of its values.
-#[inline(always)]
-fn specialize(flag: bool, mut work: impl FnMut(bool)) {
-    if flag { work(true) } else { work(false) }
 }
 
 /// The scaler of `channel`.
@@ -86,7 +83,7 @@ pub unsafe fn depthwise<const N: usize>(
                 let (mantissas, shifts) =
                     (scaling.mantissas.as_ptr().add(first), scaling.right_shifts.as_ptr().add(first));
                 let results = output.as_mut_ptr().add(first);
-                specialize(
+                Scaler::specialize(
                     scaling.is_rectified,
                     #[inline(always)]
                     |is_rectified| {

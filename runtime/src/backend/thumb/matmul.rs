@@ -1,6 +1,6 @@
 //! The matrix product of six rows and one filter at a time: 16 cycles for 6 products.
 
-use crate::backend::scalar::matmul::{self, START, Words};
+use crate::backend::scalar::matmul::{self, STARTS, Words};
 use crate::backend::tuned::Block;
 
 /// Adds the products of a column at `r0` and the weight at index `r2` to `r8` to `r11`, and counts up towards zero.
@@ -29,7 +29,7 @@ pub unsafe fn multiply(depth: usize, first: usize, panel: &[u32], block: &Block)
         unsafe {
             core::arch::asm!(
                 "mov r12, r7\n mov lr, r6",
-                "mov r8, r4\n mov r9, r4\n mov r10, r4\n mov r11, r4",
+                "mov r8, r4\n mov r9, r5\n mov r10, r4\n mov r11, r5",
                 // The program counter reads four bytes ahead.
                 "add pc, r3\n nop",
                 "2:", column!(), column!(), column!(), column!(), column!(), column!(), column!(), column!(),
@@ -40,8 +40,9 @@ pub unsafe fn multiply(depth: usize, first: usize, panel: &[u32], block: &Block)
                 inout("r1") weights.add(len) => totals[1],
                 inout("r2") len.wrapping_neg() => totals[2],
                 inout("r3") len.wrapping_neg() % UNROLL * COLUMN_CODE_BYTES => totals[3],
-                inout("r4") START => _,
-                out("r5") _, out("r8") _, out("r9") _, out("r10") _, out("r11") _, out("r12") _, out("lr") _,
+                inout("r4") STARTS[0] => _,
+                inout("r5") STARTS[1] => _,
+                out("r8") _, out("r9") _, out("r10") _, out("r11") _, out("r12") _, out("lr") _,
                 options(nostack, readonly),
             );
         }

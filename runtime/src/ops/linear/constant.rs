@@ -80,7 +80,7 @@ impl<'a> Constants<'a> {
             |channel| layer.multiplier(channel).is_ok_and(|multiplier| multiplier.right_shift >= 1);
         let kept = (0..self.channels).filter(|&channel| kept(channel));
         plan.tables_are_cheap()
-            && plan.backend().packing().is_some_and(|packing| packing.is_paired)
+            && plan.backend().packing() == Some(Packing::Paired)
             && self.depth() >= LEAST_DEPTH
             && self.depth().is_multiple_of(4)
             && layer.check_weight_scales().is_ok()

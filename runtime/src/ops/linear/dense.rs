@@ -5,7 +5,7 @@ use zerocopy::{FromBytes, IntoBytes};
 
 use super::conv::Product;
 use super::{Arithmetic, Filter, FilterParams, Layer, constant};
-use crate::backend::{Job, Packing, Unit};
+use crate::backend::{Job, Unit};
 use crate::ops::prelude::*;
 use crate::ops::window::{Slide, Window};
 
@@ -135,10 +135,9 @@ pub fn emit_int8_vector<const IS_PACKED: bool>(
     let spec = StepSpec {
         input: plan.value(&layer.input)?,
         output: plan.output(&layer.output)?,
-        scratch: if IS_PACKED {
-            count.next_multiple_of(Packing::BLOCK).min(at_once) * size_of::<i32>()
-        } else {
-            0
+        scratch: match plan.backend().packing().filter(|_| IS_PACKED) {
+            Some(packing) => packing.rows(count).min(at_once) * size_of::<i32>(),
+            None => 0,
         },
         rows: Rows { count, multiple: at_once, cost: usize::MAX },
     };
@@ -164,15 +163,11 @@ impl<const IS_PACKED: bool> Routine for Int8Vector<IS_PACKED> {
             } else {
                 &mut stacked
             };
-            let (rows, depth) = match backend.native_packing().filter(|_| IS_PACKED) {
-                Some(packing) => (
-                    output.len().next_multiple_of(Packing::BLOCK),
-                    input.len().next_multiple_of(packing.granule),
-                ),
-                None => (output.len(), input.len()),
-            };
+            let packing = backend.native_packing().filter(|_| IS_PACKED);
+            let rows = packing.map_or(output.len(), |packing| packing.rows(output.len()));
+            let bytes = |rows| packing.map_or(rows * input.len(), |packing| packing.bytes(rows, input.len()));
             let (weights, starts) =
-                (&weights[channels.start * depth..][..rows * depth], &bias[channels.start..][..rows]);
+                (&weights[bytes(channels.start)..][..bytes(rows)], &bias[channels.start..][..rows]);
             if IS_PACKED {
                 backend.dot_packed(input, weights, starts, &mut sums[..rows]);
             } else {

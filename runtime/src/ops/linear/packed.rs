@@ -5,17 +5,17 @@ use super::{Form, Layer, conv, dense};
 use crate::backend::Packing;
 use crate::ops::prelude::*;
 
-/// The back end's packing, if these rows of weights can have it and it does not pad them too much.
+/// The back end's packing, if these rows of weights can have it and it pays, in so many `uses` of them.
 pub fn packing_for<'a>(
     rows: impl ExactSizeIterator<Item = &'a [i8]> + Clone,
+    uses: usize,
     plan: &PlanBuilder,
 ) -> Option<Packing> {
-    const NEGLIGIBLE_BYTES: usize = 2048;
     let (count, depth) = (rows.len(), rows.clone().next()?.len());
-    let is_compact = |packing: &Packing| {
-        packing.bytes(count, depth) <= count * depth + (count * depth / 2).max(NEGLIGIBLE_BYTES)
-    };
-    let packing = plan.backend().packing().filter(|_| plan.tables_are_cheap()).filter(is_compact)?;
+    let packing = plan
+        .backend()
+        .packing()
+        .filter(|packing| plan.tables_are_cheap() && packing.suits(count, depth, uses))?;
     rows.into_iter().all(|row| packing.holds(row)).then_some(packing)
 }
 
@@ -26,7 +26,7 @@ pub fn pack<'a>(
     depth: usize,
     plan: &mut PlanBuilder,
 ) -> Result<Value> {
-    plan.table_value(packing.bytes(rows.len(), depth), |table| {
+    plan.table_value(packing.bytes(packing.rows(rows.len()), depth), |table| {
         rows.enumerate().for_each(|(index, row)| packing.store(index, row, table));
         Ok(())
     })
@@ -44,9 +44,9 @@ fn lower(layer: &Layer, plan: &mut PlanBuilder) -> Result<()> {
     let (constants, channels) = (Constants::of(layer)?, layer.channels());
     only_if(plan.is_sole_use(&layer.weights))?;
     let rows = (0..channels).map(|channel| constants.row(channel));
-    let packing = packing_for(rows.clone(), plan).ok_or(Cause::Declined)?;
+    let packing = packing_for(rows.clone(), 1, plan).ok_or(Cause::Declined)?;
     let weights = pack(packing, rows, constants.depth(), plan)?;
-    let padded = channels.next_multiple_of(Packing::BLOCK);
+    let padded = packing.rows(channels);
     let start = |channel| constants.folded_bias(channel).wrapping_sub(packing.excess(constants.row(channel)));
     let starts = tabulate(padded, 0..channels, start, plan)?;
     let params =

@@ -47,7 +47,7 @@ impl<W: Weight> Cell for Float<W> {
         })
     }
 
-    fn scratch_bytes(features: usize, units: usize) -> usize {
+    fn scratch_bytes(_: Backend, features: usize, units: usize) -> usize {
         units.saturating_mul(GATES * size_of::<f32>()).saturating_add(W::scratch_bytes(features.max(units)))
     }
 

@@ -4,7 +4,7 @@
 
 use super::products::Products;
 use super::{CELL_GATE, CELL_STATE, Cell, GATES, Gate, GateSpans, GateTensors, HIDDEN_STATE, WEIGHTS};
-use crate::backend::Backend;
+use crate::backend::{Backend, Packing};
 use crate::ops::activation::{clamp, saturate};
 use crate::ops::linear::Arithmetic;
 use crate::ops::prelude::*;
@@ -81,8 +81,10 @@ impl<P: Products> Cell for Integer<P> {
         })
     }
 
-    fn scratch_bytes(_: usize, units: usize) -> usize {
-        (2 * rows(units)).saturating_mul(size_of::<i32>()).saturating_add(P::scratch_bytes(units))
+    fn scratch_bytes(backend: Backend, _: usize, units: usize) -> usize {
+        (2 * rows(units, backend.packing()))
+            .saturating_mul(size_of::<i32>())
+            .saturating_add(P::scratch_bytes(units))
     }
 
     fn store_gates(
@@ -103,8 +105,8 @@ impl<P: Products> Cell for Integer<P> {
         mut scratch: &mut [u8],
     ) {
         let units = hidden.len();
-        let (values, spare) =
-            (take::<i32>(&mut scratch, rows(units)), take::<i32>(&mut scratch, rows(units)));
+        let rows = rows(units, backend.native_packing());
+        let (values, spare) = (take::<i32>(&mut scratch, rows), take::<i32>(&mut scratch, rows));
         for (side, (source, results)) in
             [(input, &mut *values), (hidden, &mut *spare)].into_iter().enumerate()
         {
@@ -151,6 +153,7 @@ impl<P: Products> Cell for Integer<P> {
 }
 
 /// Room for a result for each gate and unit, in whole blocks of packed rows.
-pub fn rows(units: usize) -> usize {
-    GATES * units.next_multiple_of(2)
+#[inline]
+pub fn rows(units: usize, packing: Option<Packing>) -> usize {
+    packing.map_or(GATES * units, |packing| packing.rows(GATES * units))
 }

@@ -61,7 +61,7 @@ pub trait Cell: Sized + 'static {
 
     /// The operands' types and shapes are already checked.
     fn prepare(options: &SequenceLstmOptions, node: &Node) -> Result<Self::Params>;
-    fn scratch_bytes(features: usize, units: usize) -> usize;
+    fn scratch_bytes(backend: Backend, features: usize, units: usize) -> usize;
 
     /// Where each gate's operands are, given the input and the hidden state that they multiply.
     fn store_gates(
@@ -156,7 +156,8 @@ pub fn lower<C: Cell>(options: &SequenceLstmOptions, node: &Node, plan: &mut Pla
         run: run as u32,
     };
     let cost = (features + units).saturating_mul(GATES).saturating_add(C::UNIT_COST).saturating_mul(units);
-    let (rows, scratch) = (Rows::new(outer * inner, cost / 4), C::scratch_bytes(features, units));
+    let (rows, scratch) =
+        (Rows::new(outer * inner, cost / 4), C::scratch_bytes(plan.backend(), features, units));
     let spec = StepSpec { input: plan.value(&input)?, output: plan.output(&output)?, scratch, rows };
     plan.emit::<Lstm<C>>(params, spec)
 }

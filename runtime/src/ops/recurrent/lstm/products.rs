@@ -128,16 +128,18 @@ impl Products for Packed {
                 [scaled(index % units..index % units + 1, weights.shape[1])]
         };
         let all_rows = |side| (0..GATES * units).map(move |index| row(side, index));
-        let packing = packed::packing_for(all_rows(0), plan)
-            .and(packed::packing_for(all_rows(1), plan))
+        let steps = sources[0].shape.outer(2);
+        let packing = packed::packing_for(all_rows(0), steps, plan)
+            .and(packed::packing_for(all_rows(1), steps, plan))
             .ok_or(Cause::Declined)?;
         let mut first = GateSpans::default();
         for (side, span) in first.weights.iter_mut().enumerate() {
             let weights = packed::pack(packing, all_rows(side), gates[0][side].shape[1], plan)?;
             *span = plan.span(weights);
         }
-        first.bias = plan.table(2 * rows(units), |table| {
-            for (side, starts) in table.chunks_exact_mut(rows(units)).enumerate() {
+        let rows = rows(units, Some(packing));
+        first.bias = plan.table(2 * rows, |table| {
+            for (side, starts) in table.chunks_exact_mut(rows).enumerate() {
                 for (index, (start, row)) in starts.iter_mut().zip(all_rows(side)).enumerate() {
                     let bias = if side == 0 { gates[index / units][2].values()?[index % units] } else { 0 };
                     *start =
