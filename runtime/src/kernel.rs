@@ -101,6 +101,8 @@ pub struct Kernel {
     pub(crate) output: Types,
     pub(crate) lower: Lower,
     pub(crate) routines: &'static [RoutineRef],
+    /// Whether it is one of this crate's, which know what prepare may have fused into a node.
+    pub(crate) is_own: bool,
 }
 
 impl Kernel {
@@ -111,7 +113,16 @@ impl Kernel {
         lower: Lower,
         routines: &'static [RoutineRef],
     ) -> Self {
-        Self { name, operator, custom_name: "", inputs: &[], output: Types::ANY, lower, routines }
+        Self {
+            name,
+            operator,
+            custom_name: "",
+            inputs: &[],
+            output: Types::ANY,
+            lower,
+            routines,
+            is_own: false,
+        }
     }
 
     /// Like [`Kernel::builtin`], for the custom operator that files call `custom_name`.
@@ -127,6 +138,10 @@ impl Kernel {
     /// This kernel for only the given types of the leading inputs and of the first output.
     pub const fn with_types(self, inputs: &'static [Types], output: Types) -> Self {
         Self { inputs, output, ..self }
+    }
+
+    pub(crate) const fn own(self) -> Self {
+        Self { is_own: true, ..self }
     }
 
     /// Its name in [`kernels`](crate::kernels).

@@ -20,6 +20,7 @@ kernels! {
         TRANSPOSE: (ANY) -> ANY = transpose::lower, [Contiguous, copy::Gather];
     }
     Pad {
+        PAD_FUSED: (ANY) -> ANY = linear::padded::lower, [];
         PAD: (ANY) -> ANY = pad::lower, [pad::Pad];
     }
     Padv2 {

@@ -18,7 +18,8 @@ macro_rules! kernels {
                 |node, plan| $lower(&crate::operator::checked::$operator(node, $output)?, node, plan),
                 &[$(RoutineRef::of::<$routine>()),*],
             )
-            .with_types(&[$($input),*], $output);
+            .with_types(&[$($input),*], $output)
+            .own();
         )*)*
 
         pub(super) const FAMILY: &[Kernel] = &[$($($kernel,)*)*];

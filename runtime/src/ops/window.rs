@@ -63,6 +63,15 @@ impl Slide {
         Ok(Self { input: input as u32, output: output as u32, taps, stride, dilation, padding })
     }
 
+    /// The same window, over an input that lacks the `padding` before and after it.
+    pub fn without(self, [before, after]: [u16; 2]) -> Self {
+        Self {
+            input: self.input - u32::from(before) - u32::from(after),
+            padding: self.padding + before,
+            ..self
+        }
+    }
+
     /// The input position of the first tap for an output position. It may be in the padding.
     #[inline]
     fn origin(&self, position: usize) -> isize {
@@ -71,7 +80,7 @@ impl Slide {
 
     /// The distance from the first tap to just past the last.
     #[inline]
-    fn extent(&self) -> isize {
+    pub fn extent(&self) -> isize {
         (self.taps as isize - 1) * self.dilation as isize + 1
     }
 

@@ -10,6 +10,7 @@ use super::work::{Buffer, NONE, Slot, Work};
 use super::{Config, Mode, Value};
 use crate::backend::Backend;
 use crate::error::{Cause, Error, Result, refuse, require};
+use crate::ops::linear::padded::FusedPad;
 use crate::plan::{ALIGNMENT, Header, Region, Reset, Site, Span};
 use crate::shape::MAX_SIZE;
 use crate::tensor::Plain;
@@ -46,6 +47,8 @@ pub struct PlanBuilder<'a, 'w> {
     pub(super) site: Site,
     /// Set when the kernel has taken over the next operator too.
     pub(super) absorbed_next: bool,
+    /// For the next operator that is lowered.
+    pub(super) fused_pad: Option<FusedPad>,
     /// The clock that lifetimes are measured by. A step takes two ticks: its streamed input may die at the
     /// first, and every other operand lasts through the second.
     pub(super) step: u32,
@@ -76,6 +79,7 @@ impl<'a, 'w> PlanBuilder<'a, 'w> {
             kernel: 0,
             site: Site::default(),
             absorbed_next,
+            fused_pad: None,
             step: 0,
             buffer_count: 0,
             depth: 0,

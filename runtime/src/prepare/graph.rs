@@ -6,6 +6,7 @@ use crate::custom_options::CustomOptions;
 use crate::error::{Cause, Error, OperatorSite, Result, TensorSite, refuse, require};
 use crate::kernel::Types;
 use crate::operator::{Inputs, Outputs};
+use crate::ops::linear::padded::FusedPad;
 use crate::shape::Shape;
 use crate::tensor::{Quantization, TensorInfo};
 
@@ -101,7 +102,7 @@ impl<'a> ModelGraph<'a> {
         let code = self.model.operator_codes()?.get(view.code_index()? as usize)?;
         let (code, custom_name) = (code.operator()?, code.custom_name()?);
         let (inputs, outputs) = (view.inputs()?, view.outputs()?);
-        Ok(Node { graph: *self, index, code, custom_name, view, inputs, outputs })
+        Ok(Node { graph: *self, index, code, custom_name, view, inputs, outputs, fused_pad: None })
     }
 
     /// An error that names the tensor at `index`, as far as that can be read.
@@ -131,6 +132,8 @@ pub struct Node<'a> {
     view: view::Operator<'a>,
     inputs: &'a [I32],
     outputs: &'a [I32],
+    /// Set if input 0 is never made, because this operator does the work of the PAD before it.
+    pub(crate) fused_pad: Option<FusedPad>,
 }
 
 impl<'a> Node<'a> {

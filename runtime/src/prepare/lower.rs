@@ -64,7 +64,8 @@ pub(super) fn lower_nodes(graph: &ModelGraph, plan: &mut PlanBuilder) -> Result<
         if core::mem::take(&mut plan.absorbed_next) {
             continue;
         }
-        let node = graph.node(position)?;
+        let mut node = graph.node(position)?;
+        node.fused_pad = plan.fused_pad.take();
         if let Err(cause) = lower_node(&node, plan) {
             return Err(plan.callee_error.unwrap_or_else(|| node.blame(cause, node.output_indices().next())));
         }

@@ -4,6 +4,7 @@ use super::value::Home;
 use super::work::{NONE, Slot};
 use super::{Node, PlanBuilder, Preserve, Value};
 use crate::error::{Cause, Result, require};
+use crate::ops::linear::padded::FusedPad;
 use crate::plan::Span;
 use crate::tensor::TensorInfo;
 
@@ -119,5 +120,15 @@ impl PlanBuilder<'_, '_> {
     /// Says that the steps of this operator do the work of its [`sole_reader`](Self::sole_reader) too.
     pub fn absorb_next(&mut self) {
         self.absorbed_next = true;
+    }
+
+    /// Whether no kernel from another crate could be given `node`.
+    pub(crate) fn has_only_own_kernels(&self, node: &Node) -> bool {
+        self.config.kernels.iter().all(|kernel| kernel.is_own || !kernel.implements(node))
+    }
+
+    /// Leaves the work of this operator to the next one that is lowered.
+    pub(crate) fn fuse_pad(&mut self, pad: FusedPad) {
+        self.fused_pad = Some(pad);
     }
 }

@@ -1,7 +1,7 @@
 //! CONV_2D, as a matrix product of a few pixels' patches at a time with all the filters.
 
 use super::patches::Convolve;
-use super::{Arithmetic, FilterParams, Layer, Residual, dense};
+use super::{Arithmetic, FilterParams, Layer, Residual, dense, padded};
 use crate::ops::add::Accumulate;
 use crate::ops::binary::{self, Function};
 use crate::ops::prelude::*;
@@ -15,6 +15,13 @@ pub fn window(options: &Conv2dOptions, input: &Shape, weights: &Shape) -> Result
         y: Slide::new(height, taps_y as i64, options.stride_y, options.dilation_y, options.padding)?,
         x: Slide::new(width, taps_x as i64, options.stride_x, options.dilation_x, options.padding)?,
     })
+}
+
+/// The window over the input of `layer`, in the form that runs best.
+pub fn window_of(options: &Conv2dOptions, layer: &Layer) -> Result<Window> {
+    let padded = padded::resized(&layer.input.shape, layer.padding, usize::wrapping_add)?;
+    let Window { y, x } = window(options, &padded, &layer.weights.shape)?;
+    Ok(Window { y: y.without(layer.padding[0]), x: x.without(layer.padding[1]) }.flattened(padded[0]))
 }
 
 pub fn shape(options: &Conv2dOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
@@ -53,8 +60,7 @@ pub struct Product {
 impl Product {
     pub fn of(options: &Conv2dOptions, layer: &Layer) -> Result<Self> {
         let (input, weights) = (layer.input.shape, layer.weights.shape);
-        let window = window(options, &input, &weights)?.flattened(input[0]);
-        Ok(Self { window, channels: input[3], groups: input[3] / weights[3] })
+        Ok(Self { window: window_of(options, layer)?, channels: input[3], groups: input[3] / weights[3] })
     }
 
     /// A [`Conv`] step from `input` to `output`. The `filter` has a row of weights for each of `filters` channels.

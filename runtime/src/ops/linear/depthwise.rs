@@ -18,18 +18,15 @@ pub fn is_better_as_groups(channels: usize, multiplier: usize) -> bool {
     channels == 1 || multiplier >= 8
 }
 
-pub fn window(options: &DepthwiseConv2dOptions, input: &Shape, weights: &Shape) -> Result<Window> {
+/// The options of a convolution with the same window.
+pub fn as_conv(options: &DepthwiseConv2dOptions) -> Conv2dOptions {
     let &DepthwiseConv2dOptions { padding, stride_x, stride_y, dilation_x, dilation_y, .. } = options;
-    conv::window(
-        &Conv2dOptions { padding, stride_x, stride_y, dilation_x, dilation_y, ..Default::default() },
-        input,
-        weights,
-    )
+    Conv2dOptions { padding, stride_x, stride_y, dilation_x, dilation_y, ..Default::default() }
 }
 
 pub fn shape(options: &DepthwiseConv2dOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     let (input, weights) = (inputs.input(0)?, inputs.input(1)?.shape);
-    let window = window(options, &input.shape, &weights)?;
+    let window = conv::window(&as_conv(options), &input.shape, &weights)?;
     // The multiplier follows from the shapes. As in LiteRT, the one in the options is not consulted.
     require(
         weights[0] == 1 && weights[3].is_multiple_of(input.shape[3]),
@@ -41,8 +38,9 @@ pub fn shape(options: &DepthwiseConv2dOptions, inputs: &dyn Inputs, outputs: Out
 /// The layer, its window and its multiplier.
 pub fn describe<'a>(options: &DepthwiseConv2dOptions, node: &'a Node) -> Result<(Layer<'a>, Window, usize)> {
     let layer = Layer::new(node, options.activation, 3)?;
-    let (input, weights) = (layer.input.shape, layer.weights.shape);
-    Ok((layer, window(options, &input, &weights)?.flattened(input[0]), weights[3] / input[3]))
+    let (window, multiplier) =
+        (conv::window_of(&as_conv(options), &layer)?, layer.channels() / layer.input.shape[3]);
+    Ok((layer, window, multiplier))
 }
 
 pub fn lower<T: Arithmetic>(

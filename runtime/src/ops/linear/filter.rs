@@ -3,6 +3,7 @@
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::Arithmetic;
+use super::padded::Amounts;
 use crate::arena::Reader;
 use crate::backend::Scaling;
 use crate::ops::activation::Bounds;
@@ -17,6 +18,8 @@ pub struct Layer<'a> {
     pub activation: Activation,
     /// The axis of `weights` that runs over the output channels.
     pub channel_axis: usize,
+    /// The padding of a convolution's input, besides what its options ask for.
+    pub padding: Amounts,
 }
 
 plan_data! {
@@ -58,7 +61,11 @@ impl<'a> Layer<'a> {
     pub fn new(node: &'a Node, activation: Activation, channel_axis: usize) -> Result<Self> {
         let (input, weights, bias, output) =
             (node.input(0)?, node.input(1)?, node.optional(2)?, node.output(0)?);
-        Ok(Self { input, weights, bias, output, activation, channel_axis })
+        let (input, padding) = match node.fused_pad {
+            Some(pad) => (pad.unpadded(input, node)?, pad.amounts),
+            None => (input, Amounts::default()),
+        };
+        Ok(Self { input, weights, bias, output, activation, channel_axis, padding })
     }
 
     /// The values of the input and of the weights.

@@ -7,6 +7,7 @@ pub mod dense;
 pub mod depthwise;
 mod filter;
 pub mod packed;
+pub mod padded;
 mod patches;
 pub mod pruned;
 
