@@ -19,15 +19,17 @@ mod prepared;
 mod rewrite;
 mod tensor;
 
-use core::sync::atomic::{AtomicBool, Ordering};
+use core::num::NonZeroUsize;
+use core::sync::atomic::AtomicBool;
+use std::sync::Mutex;
 
 pub use model::{Model, Signature, TensorId};
 use prepared::Prepared;
 use tensor::Buffers;
 pub use tensor::{TensorBuffer, TensorDetails};
 
+use crate::Threads;
 use crate::error::{Cause, Error, Result, require};
-use crate::interpreter::{Interpreter, Progress};
 use crate::kernels;
 use crate::port::{Input, Key, Output, Port};
 use crate::prepare::{Config, Mode};
@@ -56,7 +58,9 @@ impl Default for Options {
 /// preparing and resizing allocate.
 pub struct OwnedInterpreter {
     model: Model,
-    options: Options,
+    config: Config<'static>,
+    /// Never locked. The mutex only keeps the interpreter `Sync`.
+    threads: Option<Mutex<Threads>>,
     buffers: Buffers,
     /// After a resize it is kept for its state, until the next one is made.
     prepared: Option<Prepared>,
@@ -87,7 +91,8 @@ impl OwnedInterpreter {
         }
         Ok(Self {
             model,
-            options,
+            config: options.config,
+            threads: start(options.threads),
             buffers,
             prepared: None,
             is_prepared: false,
@@ -104,7 +109,7 @@ impl OwnedInterpreter {
 
     /// Changes [`Options::threads`].
     pub fn set_threads(&mut self, threads: usize) {
-        self.options.threads = threads;
+        self.threads = start(threads);
     }
 
     /// Plans for the inputs' present shapes, unless that is done.
@@ -115,7 +120,7 @@ impl OwnedInterpreter {
         if self.is_prepared {
             return Ok(());
         }
-        let mut prepared = Prepared::new(&self.model, self.options.config, &mut self.buffers)?;
+        let mut prepared = Prepared::new(&self.model, self.config, &mut self.buffers)?;
         if let Some(earlier) = self.prepared.as_ref().filter(|_| !self.has_variable_tensors()) {
             prepared.inherit(earlier)?;
         }
@@ -227,10 +232,8 @@ impl OwnedInterpreter {
     pub fn invoke_signature(&mut self, signature: usize, cancel: Option<&AtomicBool>) -> Result<(), Error> {
         self.model.signatures().get(signature).ok_or(Cause::NoSuch("signature"))?;
         let prepared = current(self.prepared.as_mut(), self.is_prepared)?;
-        self.ended_early = prepared.invoke(signature, &mut self.buffers, |interpreter| match cancel {
-            Some(cancel) => invoke_unless(interpreter, cancel),
-            None => interpreter.invoke(),
-        })?;
+        let threads = self.threads.as_mut().and_then(|threads| threads.get_mut().ok());
+        self.ended_early = prepared.invoke(signature, &mut self.buffers, threads, cancel)?;
         Ok(())
     }
 
@@ -246,6 +249,11 @@ impl OwnedInterpreter {
     }
 }
 
+/// If the system has no threads to spare, the caller's does all the work.
+fn start(threads: usize) -> Option<Mutex<Threads>> {
+    Threads::new(NonZeroUsize::new(threads).filter(|count| count.get() > 1)?).ok().map(Mutex::new)
+}
+
 fn current<P>(prepared: Option<P>, is_prepared: bool) -> Result<P> {
     prepared.filter(|_| is_prepared).ok_or(Cause::NotPrepared)
 }
@@ -257,13 +265,4 @@ fn find<'a>(
 ) -> Result<(Port<'a>, usize)> {
     let found = ports.enumerate().find(|(index, (port, _))| key.picks(*index, port));
     found.map(|(_, found)| found).ok_or(Cause::NoSuch(kind))
-}
-
-fn invoke_unless(interpreter: &mut Interpreter, cancel: &AtomicBool) -> Result<(), Error> {
-    while interpreter.step()? == Progress::Running {
-        if cancel.load(Ordering::Relaxed) {
-            return Err(Cause::Cancelled.into());
-        }
-    }
-    Ok(())
 }

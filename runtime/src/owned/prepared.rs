@@ -1,5 +1,6 @@
 //! A plan for the inputs' present shapes, with the memory that it runs in.
 
+use core::sync::atomic::{AtomicBool, Ordering};
 use std::vec::Vec;
 
 use bytes::Bytes;
@@ -8,9 +9,10 @@ use super::infer::Inference;
 use super::model::{self, Model, Signature, TensorId};
 use super::rewrite;
 use super::tensor::Buffers;
-use crate::error::{Error, Result, require};
+use crate::Threads;
+use crate::error::{Cause, Error, Result, require};
 use crate::heap::{HeapArena, Plan};
-use crate::interpreter::{Interpreter, Resident};
+use crate::interpreter::{Interpreter, Progress, Resident};
 use crate::kernel::Kernel;
 use crate::plan::{PortRecord, Region, Span};
 use crate::port::Port;
@@ -67,13 +69,14 @@ impl Prepared {
         Ok(records.iter().zip(routes).map(move |(record, route)| (program.port(record), route.buffer)))
     }
 
-    /// Copies the inputs in, has `run` invoke the signature, and copies the results out. Returns whether the
+    /// Copies the inputs in, invokes the signature, and copies the results out. Returns whether the
     /// invocation ended early.
     pub fn invoke(
         &mut self,
         signature: usize,
         buffers: &mut Buffers,
-        run: impl FnOnce(&mut Interpreter) -> Result<(), Error>,
+        threads: Option<&mut Threads>,
+        cancel: Option<&AtomicBool>,
     ) -> Result<bool, Error> {
         let Self { file, plan, kernels, state, scratch, routes } = self;
         let Routes { inputs, results } = &routes[signature];
@@ -83,7 +86,13 @@ impl Prepared {
         }
         let mut interpreter =
             Interpreter::resume(Program::from_parts(file, plan, kernels), signature, state, scratch)?;
-        run(&mut interpreter)?;
+        if let Some(threads) = threads {
+            interpreter.set_threads(threads);
+        }
+        match cancel {
+            Some(cancel) => invoke_unless(&mut interpreter, cancel)?,
+            None => interpreter.invoke()?,
+        }
         let ended_early = interpreter.ended_early();
         let regions: [&[u8]; 4] = [file, plan, state, scratch];
         for Route { buffer, span } in results.iter().filter(|route| !(ended_early && is_scratch(route.span)))
@@ -108,6 +117,15 @@ impl Prepared {
         }
         Ok(())
     }
+}
+
+fn invoke_unless(interpreter: &mut Interpreter, cancel: &AtomicBool) -> Result<(), Error> {
+    while interpreter.step()? == Progress::Running {
+        if cancel.load(Ordering::Relaxed) {
+            return Err(Cause::Cancelled.into());
+        }
+    }
+    Ok(())
 }
 
 fn is_scratch(span: Span) -> bool {

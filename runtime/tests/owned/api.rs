@@ -4,8 +4,8 @@ use std::sync::atomic::AtomicBool;
 use std::{fs, io, thread};
 
 use flatling_runtime::owned::{self, Options, OwnedInterpreter, TensorId};
-use flatling_runtime::{Cause, HeapArena, Preserve, Shape};
-use flatling_schema::BuiltinOperator::{Add, Mul, Neg};
+use flatling_runtime::{Cause, HeapArena, Preserve, Shape, TensorType};
+use flatling_schema::BuiltinOperator::{Add, FullyConnected, Mul, Neg};
 
 use crate::model::Model;
 use crate::{call, open};
@@ -37,6 +37,23 @@ fn inputs_and_outputs_keep_their_values_and_addresses() {
 fn moves_to_another_thread() {
     let mut interpreter = open(two_steps());
     assert_eq!(thread::spawn(move || call(&mut interpreter, &[&[1.0, 2.0]])).join().unwrap(), [-2.0, -4.0]);
+}
+
+#[test]
+fn threads_change_no_result_and_allocate_nothing() {
+    let numbers = |len: i32| Vec::from_iter((0..len).map(|index| (index % 13) as f32));
+    let file = Model::build(|model| {
+        let input = model.input(TensorType::Float32, &[1024, 128]);
+        let (weights, output) = (model.constant(&numbers(128 * 128)), model.like(input));
+        model.at(weights).shape = vec![128, 128];
+        model.operator(FullyConnected, &[input, weights], &[output]);
+        vec![output]
+    });
+    let mut interpreter = open(file);
+    let alone = call(&mut interpreter, &[&numbers(1024 * 128)]);
+    interpreter.set_threads(2);
+    assert_eq!(allocation_counter::measure(|| interpreter.invoke().unwrap()).count_total, 0);
+    assert!(call(&mut interpreter, &[]) == alone);
 }
 
 #[test]
