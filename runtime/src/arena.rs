@@ -153,7 +153,15 @@ impl<'a> Memory<'a> {
     /// Lends out `writes`, and everything that they do not overlap for reading.
     #[inline(always)]
     pub(crate) fn split<'m>(&'m mut self, writes: &'m [Span]) -> Lender<'m> {
-        Lender { reader: Reader { memory: self, writes }, lent: 0 }
+        Lender {
+            reader: Reader {
+                memory: self,
+                writes,
+                #[cfg(hosted)]
+                backend: crate::Backend::BUILT,
+            },
+            lent: 0,
+        }
     }
 }
 
@@ -176,7 +184,7 @@ pub(crate) struct Lender<'m> {
 impl<'m> Lender<'m> {
     #[inline(always)]
     pub(crate) fn next<T: Plain>(&mut self) -> Result<&'m mut [T]> {
-        let Reader { memory, writes } = self.reader;
+        let Reader { memory, writes, .. } = self.reader;
         let (span, earlier) = (writes[self.lent], &writes[..self.lent]);
         self.lent += 1;
         if span.is_empty() {
@@ -198,11 +206,15 @@ impl<'m> Lender<'m> {
 pub struct Reader<'m> {
     memory: &'m Memory<'m>,
     writes: &'m [Span],
+    /// What the plan was made for. Firmware has only one.
+    #[cfg(hosted)]
+    pub(crate) backend: crate::Backend,
 }
 
 impl<'m> Reader<'m> {
     /// The elements in `span`.
-    #[inline(always)]
+    #[cfg_attr(hosted, inline(never))]
+    #[cfg_attr(not(hosted), inline(always))]
     pub fn get<T: Plain>(&self, span: Span) -> Result<&'m [T]> {
         // SAFETY: nothing constant is lent.
         unsafe { self.get_if(span.is_constant(), span) }
@@ -256,7 +268,8 @@ impl<'m> Reader<'m> {
     }
 
     /// The one value in `span`.
-    #[inline]
+    #[cfg_attr(hosted, inline(never))]
+    #[cfg_attr(not(hosted), inline)]
     pub fn one<T: Plain>(&self, span: Span) -> Result<&'m T> {
         if size_of::<T>() == 0 {
             return T::ref_from_bytes(&[]).map_err(|_| BAD_SPAN);

@@ -13,6 +13,10 @@ use crate::tensor::Plain;
 /// How many spans a routine can write besides its output and scratch memory.
 const MOST_EXTRA_WRITES: usize = 4;
 
+type Writes = heapless::Vec<Span, { 2 + MOST_EXTRA_WRITES }, u8>;
+
+type Loan<'a, In, Out, const N: usize> = (Operands<'a, In, Out>, [&'a mut [u8]; N]);
+
 /// A bounded part of a step's work.
 pub struct Piece<'p, 'm> {
     /// The rows of the output to compute.
@@ -77,23 +81,37 @@ impl Piece<'_, '_> {
         work: impl FnOnce(Operands<In, Out>, [&mut [u8]; N]) -> Result<()>,
     ) -> Result<()> {
         const { assert!(N <= MOST_EXTRA_WRITES) };
-        let mut writes = heapless::Vec::<Span, { 2 + MOST_EXTRA_WRITES }, u8>::from_array([
-            self.step.output(self.rows.clone()),
-            self.step.scratch,
-        ]);
+        let mut writes = Writes::new();
+        let (operands, extra) = self.lend(more, &mut writes)?;
+        work(operands, extra)
+    }
+
+    /// A library for apps has every routine, so there this is shared. Firmware has few, and wants the speed.
+    #[cfg_attr(hosted, inline(never))]
+    #[cfg_attr(not(hosted), inline(always))]
+    fn lend<'a, In: Plain, Out: Plain, const N: usize>(
+        &'a mut self,
+        more: [Span; N],
+        writes: &'a mut Writes,
+    ) -> Result<Loan<'a, In, Out, N>> {
+        *writes = Writes::from_array([self.step.output(self.rows.clone()), self.step.scratch]);
         writes.extend(more);
-        let mut lender = self.memory.split(&writes);
+        let mut lender = self.memory.split(writes);
         let (output, scratch) = (lender.next()?, lender.next()?);
         let mut extra: [&mut [u8]; N] = core::array::from_fn(|_| Default::default());
         for bytes in &mut extra {
             *bytes = lender.next()?;
         }
+        #[cfg(hosted)]
+        {
+            lender.reader.backend = self.backend;
+        }
         let reader = lender.reader;
         let input = reader.get_activation(self.step.input.at(self.window.clone()))?;
-        work(
+        Ok((
             Operands { input, input_start: self.window.start / size_of::<In>(), output, scratch, reader },
             extra,
-        )
+        ))
     }
 }
 

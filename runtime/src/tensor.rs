@@ -92,8 +92,12 @@ pub struct Affine {
 
 impl Affine {
     /// The value nearest to `real`, with ties away from zero, saturating.
+    #[inline]
     pub fn quantize<T: Element>(self, real: f32) -> T {
-        let value = (libm::roundf(real / self.scale) as i32).saturating_add(self.zero_point);
+        let steps = real / self.scale;
+        let steps =
+            if size_of::<T>() < 4 { crate::ops::real::round(steps) } else { libm::roundf(steps) as i32 };
+        let value = steps.saturating_add(self.zero_point);
         T::from_i32(value.max(T::LOWEST.to_i32()).min(T::HIGHEST.to_i32()))
     }
 

@@ -185,10 +185,17 @@ impl Network {
         self.add(Operator::Add(options), &[left, right], affine)
     }
 
-    /// Multiplies two values.
-    pub fn times(&mut self, left: ValueId, right: ValueId) -> ValueId {
-        let (options, affine) = (MulOptions { activation: self.activation() }, self.affine());
-        self.add(Operator::Mul(options), &[left, right], affine)
+    /// Adds an operator whose output may have any scale.
+    pub fn apply(&mut self, operator: Operator, inputs: &[ValueId]) -> ValueId {
+        let affine = self.affine();
+        self.add(operator, inputs, affine)
+    }
+
+    /// Multiplies a value by its logistic function.
+    pub fn swish(&mut self, input: ValueId) -> ValueId {
+        let gate = self.add(Operator::Logistic, &[input], Affine { scale: 1.0 / 256.0, zero_point: -128 });
+        let options = MulOptions { activation: self.activation() };
+        self.apply(Operator::Mul(options), &[gate, input])
     }
 
     /// Adds average or max pooling.

@@ -1,7 +1,7 @@
 //! Each back end that runs here, with and without threads, against the portable loops.
 
 use flatling_cases::Case;
-use flatling_runtime::{Backend, Config, Interpreter, Mode, Plan, Threads, kernels};
+use flatling_runtime::{Backend, Config, Interpreter, Mode, Operator, Plan, Threads, kernels};
 use flatling_tests::random::{Network, Sliding, chain_up_to, reference};
 
 fn check(name: &str, model: &[u8], threads: &mut Threads) {
@@ -66,12 +66,41 @@ fn layers_that_threads_share_by_rows_and_by_channels() {
 }
 
 #[test]
-fn sums_and_products_with_broadcasting() {
-    check_seeds(20, |mut network| {
-        let [image, channels, pixels] =
-            [[1, 3, 5, 37], [1, 1, 1, 37], [1, 3, 5, 1]].map(|dims| network.input(&dims));
-        let (scaled, shifted) = (network.times(image, channels), network.plus(pixels, image));
-        let output = network.plus(scaled, shifted);
+fn winograd_with_every_remainder_of_rows() {
+    for (batch, height, width) in [(1, 8, 3), (2, 11, 7), (1, 14, 1), (3, 29, 1), (2, 17, 5)] {
+        check_seeds(4, |mut network| {
+            let input = network.input(&[batch, height, width, 35]);
+            let output =
+                network.conv(input, 27, 1, Sliding { taps: [3, width.min(3)], ..Sliding::square(3, 1) });
+            network.finish(output)
+        });
+    }
+}
+
+#[test]
+fn functions_of_two_values_with_broadcasting() {
+    let operators = [
+        Operator::Add(Default::default()),
+        Operator::Sub(Default::default()),
+        Operator::Mul(Default::default()),
+        Operator::SquaredDifference,
+        Operator::Prelu,
+    ];
+    let others = [[1, 30, 20, 77], [1, 1, 1, 77], [1, 30, 20, 1], [1, 1, 1, 1]];
+    for (operator, other) in operators.iter().flat_map(|operator| others.map(|other| (operator, other))) {
+        check_seeds(2, |mut network| {
+            let inputs = [network.input(&others[0]), network.input(&other)];
+            let output = network.apply(operator.clone(), &inputs);
+            network.finish(output)
+        });
+    }
+}
+
+#[test]
+fn swish_in_one_step() {
+    check_seeds(10, |mut network| {
+        let input = network.input(&[3, 333]);
+        let output = network.swish(input);
         network.finish(output)
     });
 }

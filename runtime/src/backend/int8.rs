@@ -70,7 +70,7 @@ impl Addition {
 
     /// The addition, and which input is the shifted one.
     #[inline(always)]
-    pub(super) fn new(params: &AddParams) -> Option<(Self, usize)> {
+    fn new(params: &AddParams) -> Option<(Self, usize)> {
         let side = usize::from(params.terms[0].multiplier.right_shift != 0);
         let (shifted, scaled, output) = (params.terms[side], params.terms[1 - side], params.output);
         // With equal scales both multipliers are 1/2, which is 1/4 of twice the value.
@@ -211,8 +211,8 @@ macro_rules! forward {
 
 impl Backend {
     forward! {
-        #[inline(never)]
-        fn dot_rows(input: &[i8], zero_point: i32, weights: &[i8], starts: &[i32], sums: &mut [i32]);
+        #[inline]
+        fn dot_packed(input: &[i8], packed: &[i8], starts: &[i32], sums: &mut [i32]);
         #[inline(never)]
         fn logistic(values: &mut [i32]);
         #[inline(never)]
@@ -221,14 +221,22 @@ impl Backend {
         fn clamp(values: &mut [i8], bounds: (i8, i8));
     }
 
-    /// See [`Int8::dot_packed`].
-    #[inline]
-    pub(crate) fn dot_packed(self, input: &[i8], packed: &[i8], starts: &[i32], sums: &mut [i32]) {
+    /// See [`Int8::dot_rows`].
+    #[inline(never)]
+    pub(crate) fn dot_rows(
+        self,
+        input: &[i8],
+        zero_point: i32,
+        weights: &[i8],
+        starts: &[i32],
+        sums: &mut [i32],
+    ) {
         #[cfg(hosted)]
-        if super::host::run_int8(self, super::host::PackedProduct { input, packed, starts, sums }).is_some() {
-            return;
+        if let Some(vectors) = self.vectors_for_rows(input.len()) {
+            sums.copy_from_slice(starts);
+            return vectors.add_int8_rows(input, zero_point, weights, sums);
         }
-        Built::dot_packed(input, packed, starts, sums);
+        Built::dot_rows(input, zero_point, weights, starts, sums);
     }
 
     /// Applies each multiplier to the next `len` values, saturating to 16 bits.
@@ -237,8 +245,8 @@ impl Backend {
         for &multiplier in multipliers {
             let values = values.split_off_mut(..len).unwrap_or_default();
             #[cfg(hosted)]
-            if let Some(words) = self.vectors().filter(|_| multiplier.right_shift >= 1) {
-                super::host::scale_to_16_bits(words, values, multiplier);
+            if let Some(vectors) = self.vectors() {
+                vectors.scale_to_16_bits(values, multiplier);
                 continue;
             }
             Built::scale_to_16_bits(values, multiplier);

@@ -145,16 +145,13 @@ impl Backend {
 
     #[inline(always)]
     pub(crate) fn run_int8(self, job: impl Job<i8>) {
-        self.vectorized(
-            #[inline(always)]
-            || job.run::<BuiltUnit>(),
-        );
+        job.run::<BuiltUnit>();
     }
 
     /// [`Backend::packing`] of a back end that is running, which is a constant in firmware.
     #[inline(always)]
     pub(crate) fn native_packing(self) -> Option<Packing> {
-        if cfg!(hosted) { self } else { Self::BUILT }.packing()
+        Self::BUILT.packing()
     }
 
     #[inline(always)]

@@ -59,6 +59,11 @@ pub trait Unit<T: Arithmetic> {
     /// Multiplies each row of `input` by each row of weights. The results of each start `stride` apart.
     #[inline]
     fn multiply(input: Matrix<T>, panel: &mut [u32], filter: &Filter<T>, output: &mut [T], stride: usize) {
+        #[cfg(hosted)]
+        if let Some((product, vectors)) = T::ROW_PRODUCT.zip(filter.backend.vectors_for_rows(input.depth())) {
+            return (0..input.rows())
+                .for_each(|row| product(vectors, input.row(row), filter, &mut output[row * stride..]));
+        }
         let centred = <[T::Centred]>::mut_from_prefix_with_elems(panel.as_mut_bytes(), input.depth());
         let (centred, _) = centred.unwrap_or_default();
         for row in 0..input.rows() {
@@ -71,6 +76,10 @@ pub trait Unit<T: Arithmetic> {
     /// Multiplies `input` by each row of weights.
     #[inline]
     fn multiply_vector(input: &[T], filter: &Filter<T>, output: &mut [T]) {
+        #[cfg(hosted)]
+        if let Some((product, vectors)) = T::ROW_PRODUCT.zip(filter.backend.vectors_for_rows(input.len())) {
+            return product(vectors, input, filter, output);
+        }
         multiply_rows(input, |value| value.centre(filter.input_zero_point), filter, output);
     }
 

@@ -21,16 +21,16 @@ const CAST_INPUTS: Types = {
 kernels! {
     Logistic {
         LOGISTIC_I8: (I8) -> I8 = sigmoid::lower_logistic, [Lookup];
-        LOGISTIC_F32: (F32) -> F32 = unary::lower::<sigmoid::Logistic>, [Map<sigmoid::Logistic>];
+        LOGISTIC_F32: (F32) -> F32 = sigmoid::lower_float_logistic, [Map<sigmoid::Logistic>, Map<sigmoid::Swish>];
         LOGISTIC_I16: (I16) -> I16
             = unary::lower::<sigmoid16::Sigmoid<false>>, [Map<sigmoid16::Sigmoid<false>>];
-        LOGISTIC_U8: (U8) -> U8 = sampled::lower_bytes::<sigmoid::Logistic, u8>, [Lookup];
+        LOGISTIC_U8: (U8) -> U8 = sampled::lower_bytes::<sampled::Logistic, u8>, [Lookup];
     }
     Tanh {
         TANH_I8: (I8) -> I8 = sigmoid::lower_tanh, [Lookup];
         TANH_F32: (F32) -> F32 = unary::lower::<sigmoid::Tanh>, [Map<sigmoid::Tanh>];
         TANH_I16: (I16) -> I16 = unary::lower::<sigmoid16::Sigmoid<true>>, [Map<sigmoid16::Sigmoid<true>>];
-        TANH_U8: (U8) -> U8 = sampled::lower_bytes::<sigmoid::Tanh, u8>, [Lookup];
+        TANH_U8: (U8) -> U8 = sampled::lower_bytes::<sampled::Tanh, u8>, [Lookup];
     }
     Relu {
         RELU_I8: (I8) -> I8 = relu::lower::<i8>, [Lookup];
@@ -69,9 +69,9 @@ kernels! {
     }
     Gelu {
         GELU_F32: (F32) -> F32 = unary::lower::<math::Gelu>, [Map<math::Gelu>];
-        GELU_I8: (I8) -> I8 = sampled::lower_bytes::<math::Gelu, i8>, [Lookup];
-        GELU_U8: (U8) -> U8 = sampled::lower_bytes::<math::Gelu, u8>, [Lookup];
-        GELU_I16: (I16) -> I16 = sampled::lower_words::<math::Gelu>, [sampled::Interpolate];
+        GELU_I8: (I8) -> I8 = sampled::lower_bytes::<math::Gelu<true>, i8>, [Lookup];
+        GELU_U8: (U8) -> U8 = sampled::lower_bytes::<math::Gelu<true>, u8>, [Lookup];
+        GELU_I16: (I16) -> I16 = sampled::lower_words::<math::Gelu<true>>, [sampled::Interpolate];
     }
     HardSwish {
         HARD_SWISH_F32: (F32) -> F32 = unary::lower::<math::HardSwish>, [Map<math::HardSwish>];

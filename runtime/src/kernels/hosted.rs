@@ -2,7 +2,12 @@
 
 use super::prelude::*;
 #[cfg(hosted)]
-use crate::ops::staged::{Staged, lower_conv, lower_dense, lower_depthwise};
+use crate::ops::{
+    copy::Gather,
+    linear::pruned::Spread,
+    products::hybrid::{Hybrid, Round},
+    staged::{Staged, lower_conv, lower_dense, lower_depthwise},
+};
 
 #[cfg(not(hosted))]
 kernels! {}
@@ -10,15 +15,19 @@ kernels! {}
 #[cfg(hosted)]
 kernels! {
     Conv2d {
-        CONV_2D_HOSTED_I8: (I8, I8) -> I8 = lower_conv::<i8>, [Staged<i8>];
-        CONV_2D_HOSTED_F32: (F32, F32) -> F32 = lower_conv::<f32>, [Staged<f32>];
+        CONV_2D_HOSTED_I8: (I8, I8) -> I8 = lower_conv::<i8, i8>, [Staged<i8>, Spread];
+        CONV_2D_HOSTED_F32: (F32, F32) -> F32 = lower_conv::<f32, f32>, [Staged<f32>];
+        CONV_2D_HOSTED_F32_I8: (F32, I8) -> F32 = lower_conv::<Hybrid, f32>, [Round, Staged<f32>];
     }
     DepthwiseConv2d {
-        DEPTHWISE_CONV_2D_HOSTED_I8: (I8, I8) -> I8 = lower_depthwise::<i8>, [copy::Gather, Staged<i8>];
-        DEPTHWISE_CONV_2D_HOSTED_F32: (F32, F32) -> F32 = lower_depthwise::<f32>, [copy::Gather, Staged<f32>];
+        DEPTHWISE_CONV_2D_HOSTED_I8: (I8, I8) -> I8 = lower_depthwise::<i8, i8>, [Gather, Staged<i8>];
+        DEPTHWISE_CONV_2D_HOSTED_F32: (F32, F32) -> F32 = lower_depthwise::<f32, f32>, [Gather, Staged<f32>];
+        DEPTHWISE_CONV_2D_HOSTED_F32_I8: (F32, I8) -> F32
+            = lower_depthwise::<Hybrid, f32>, [Round, Gather, Staged<f32>];
     }
     FullyConnected {
-        FULLY_CONNECTED_HOSTED_I8: (I8, I8) -> I8 = lower_dense::<i8>, [Staged<i8>];
-        FULLY_CONNECTED_HOSTED_F32: (F32, F32) -> F32 = lower_dense::<f32>, [Staged<f32>];
+        FULLY_CONNECTED_HOSTED_I8: (I8, I8) -> I8 = lower_dense::<i8, i8>, [Staged<i8>, Spread];
+        FULLY_CONNECTED_HOSTED_F32: (F32, F32) -> F32 = lower_dense::<f32, f32>, [Staged<f32>];
+        FULLY_CONNECTED_HOSTED_F32_I8: (F32, I8) -> F32 = lower_dense::<Hybrid, f32>, [Round, Staged<f32>];
     }
 }

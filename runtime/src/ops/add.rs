@@ -7,7 +7,7 @@ use super::binary::{Function, apply_each};
 use super::prelude::*;
 use crate::backend::Backend;
 #[cfg(hosted)]
-use crate::backend::host::Pairwise;
+use crate::backend::host::{Combination, Pairwise};
 
 /// An addition that can also update its left operand, as a convolution's epilogue does.
 pub trait Accumulate<T: Plain>: Function<Options = AddOptions, In = T, Out = T> {
@@ -77,6 +77,17 @@ impl AddParams {
         })
     }
 
+    #[cfg(hosted)]
+    fn pairwise<T>(&self) -> Pairwise {
+        let terms = [self.terms[0], self.terms[1], self.output];
+        Pairwise {
+            combination: Combination::Sum { headroom: Self::headroom::<T>(), sign: 1 },
+            zero_points: terms.map(|term| term.zero_point),
+            multipliers: terms.map(|term| term.multiplier),
+            bounds: self.bounds,
+        }
+    }
+
     /// Input `side` on the shared scale.
     #[inline]
     pub fn term<T: Element>(&self, side: usize, value: T) -> i32 {
@@ -117,6 +128,10 @@ impl<T: Element> Function for Add<T> {
 
     #[inline]
     fn apply_all(params: &AddParams, backend: Backend, [left, right]: [&[T]; 2], output: &mut [T]) {
+        #[cfg(hosted)]
+        if params.pairwise::<T>().try_apply(backend, [left, right], output) {
+            return;
+        }
         if T::TYPE == TensorType::Int8 {
             let bytes = |values| <[i8]>::ref_from_bytes(<[T]>::as_bytes(values)).unwrap_or_default();
             let output = <[i8]>::mut_from_bytes(output.as_mut_bytes()).unwrap_or_default();
@@ -124,11 +139,6 @@ impl<T: Element> Function for Add<T> {
         } else {
             apply_each::<Self>(params, [left, right], output);
         }
-    }
-
-    #[cfg(hosted)]
-    fn pairwise(params: &AddParams) -> Option<Pairwise> {
-        (T::TYPE == TensorType::Int8).then(|| Pairwise::sum(params))?
     }
 }
 

@@ -1,10 +1,11 @@
 //! Functions of two elements, with broadcasting.
 
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::copy::gather_side;
 use super::prelude::*;
 use super::walk::{Axis, Walk, for_each_run};
 use crate::backend::Backend;
-#[cfg(hosted)]
-use crate::backend::host::{Operand, Pairwise};
 
 pub fn shape<O>(_: &O, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     let (left, right) = (inputs.input(0)?, inputs.input(1)?);
@@ -32,12 +33,6 @@ pub trait Function: 'static {
     #[inline]
     fn apply_all(params: &Self::Params, _: Backend, inputs: [&[Self::In]; 2], output: &mut [Self::Out]) {
         apply_each::<Self>(params, inputs, output);
-    }
-
-    /// The same function for a host's vectors, if it is one of int8 values that they have.
-    #[cfg(hosted)]
-    fn pairwise(_: &Self::Params) -> Option<Pairwise> {
-        None
     }
 }
 
@@ -68,29 +63,38 @@ plan_data! {
 }
 
 pub fn lower<F: Function>(options: &F::Options, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
-    lower_on::<F>(options, [plan.value(&node.input(0)?)?, plan.value(&node.input(1)?)?], node, plan)
+    lower_on::<F>(options, None, node, plan)
 }
 
-/// Like [`lower`], with `values` in place of the node's inputs.
+/// Like [`lower`], but there may be `values` in place of the node's inputs.
 pub fn lower_on<F: Function>(
     options: &F::Options,
-    values: [Value; 2],
+    values: Option<[Value; 2]>,
     node: &Node,
     plan: &mut PlanBuilder,
 ) -> Result<()> {
-    let function = F::prepare(options, [&node.input(0)?, &node.input(1)?], &node.output(0)?)?;
-    let (params, spec) = arrange(plan.list(&[function])?, F::COST, values, node, plan)?;
+    let store: Store = &|inputs, output, plan| plan.list(&[F::prepare(options, inputs, output)?]);
+    let (params, spec) = arrange(store, F::COST, values, node, plan)?;
     plan.emit::<Binary<F>>(params, spec)
 }
 
+/// Stores a function's parameters, given its inputs and its output.
+type Store<'a> = &'a dyn Fn([&TensorInfo; 2], &TensorInfo, &mut PlanBuilder) -> Result<Span>;
+
+#[inline(never)]
 fn arrange(
-    function: Span,
+    store: Store,
     cost: usize,
-    values: [Value; 2],
+    values: Option<[Value; 2]>,
     node: &Node,
     plan: &mut PlanBuilder,
 ) -> Result<(BinaryParams, StepSpec)> {
     let operands = [node.input(0)?, node.input(1)?];
+    let values = match values {
+        Some(values) => values,
+        None => [plan.value(&operands[0])?, plan.value(&operands[1])?],
+    };
+    let function = store(operands.each_ref(), &node.output(0)?, plan)?;
     let shape = operands[0].shape.broadcast(&operands[1].shape)?;
     let walk = Walk::broadcast(&shape, [&operands[0].shape, &operands[1].shape])?;
     // The output can overwrite the step's input, so that should be the operand that dies here.
@@ -119,51 +123,68 @@ impl<F: Function> Routine for Binary<F> {
     }
 
     fn run(params: &BinaryParams, piece: &mut Piece) -> Result<()> {
-        let (rows, backend) = (piece.rows.clone(), piece.backend);
-        piece.open::<F::In, F::Out>(|Operands { input, input_start, output, reader, .. }| {
-            let function = reader.one(params.function)?;
-            let (input, other) = ((input, input_start), (reader.get(params.other)?, 0));
-            let operands = if params.streamed == 0 { [input, other] } else { [other, input] };
-            #[cfg(hosted)]
-            let pairwise = F::pairwise(function).zip(backend.vectors());
-            for_each_run(reader.get::<Axis>(params.axes)?, rows, |run| {
-                let output = &mut output[run.positions];
-                let from =
-                    |side: usize| &operands[side].0[run.starts[side].cast_unsigned() - operands[side].1..];
-                let (left, right) = (from(0), from(1));
-                #[cfg(hosted)]
-                if let Some((pairwise, words)) = &pairwise {
-                    let operands = [operand(left, run.strides[0]), operand(right, run.strides[1])];
-                    return pairwise.apply(
-                        *words,
-                        operands,
-                        zerocopy::transmute_mut!(zerocopy::IntoBytes::as_mut_bytes(output)),
-                    );
-                }
-                // One operand always advances, and the other either advances or repeats.
-                match run.strides {
-                    [0, _] => map(right, output, |right| F::apply(function, left[0], right)),
-                    [_, 0] => map(left, output, |left| F::apply(function, left, right[0])),
-                    _ => F::apply_all(
-                        function,
-                        backend,
-                        [&left[..output.len()], &right[..output.len()]],
-                        output,
-                    ),
-                }
-            });
-            Ok(())
+        run(params, piece, size_of::<F::In>(), |function, backend, inputs, output| {
+            let [left, right] = inputs.map(|bytes| <[F::In]>::ref_from_bytes(bytes).ok());
+            let (function, output) =
+                (F::Params::ref_from_bytes(function).ok()?, <[F::Out]>::mut_from_bytes(output).ok()?);
+            F::apply_all(function, backend, [left?, right?], output);
+            Some(())
         })
     }
 }
 
-#[cfg(hosted)]
-fn operand<T: Plain>(values: &[T], stride: isize) -> Operand<'_> {
-    let values: &[i8] = zerocopy::transmute_ref!(zerocopy::IntoBytes::as_bytes(values));
-    if stride == 0 { Operand::Repeated(values[0]) } else { Operand::Each(values) }
-}
+/// [`Function::apply_all`] on bytes. It fails if they are not aligned.
+type Apply = fn(&[u8], Backend, [&[u8]; 2], &mut [u8]) -> Option<()>;
 
-#[inline(always)]
-fn map<In: Copy, Out>(input: &[In], output: &mut [Out], function: impl Fn(In) -> Out) {
-    output.iter_mut().zip(input).for_each(|(output, &input)| *output = function(input));
+/// An operand that repeats is spelled out this many words at a time, so that a function needs just one loop.
+const BLOCK_WORDS: usize = if Backend::HAS_VECTORS { 128 } else { 16 };
+/// From this length on, runs along which both operands advance are used where they lie.
+const LEAST_RUN: u32 = if Backend::HAS_VECTORS { 64 } else { 8 };
+
+/// All of [`Binary`] that does not depend on the function, given the `size` of an input element.
+#[inline(never)]
+fn run(params: &BinaryParams, piece: &mut Piece, size: usize, apply: Apply) -> Result<()> {
+    let (rows, backend) = (piece.rows.clone(), piece.backend);
+    piece.open::<u8, u8>(|Operands { input, input_start, output, reader, .. }| {
+        let (function, axes) = (reader.get(params.function)?, reader.get::<Axis>(params.axes)?);
+        let (input, other) = ((input, input_start), (reader.get(params.other)?, 0));
+        let operands = if params.streamed == 0 { [input, other] } else { [other, input] };
+        let part = |side: usize, first: usize, len: usize| {
+            &operands[side].0[first * size - operands[side].1..][..len * size]
+        };
+        let (output_size, mut result) = (output.len() / rows.len(), Some(()));
+        let mut apply = |inputs: [&[u8]; 2], positions| {
+            result =
+                result.and(apply(function, backend, inputs, &mut output[scaled(positions, output_size)]));
+        };
+        match axes {
+            [Axis { strides: [1, 1], .. }] => {
+                apply([0, 1].map(|side| part(side, rows.start, rows.len())), 0..rows.len())
+            }
+            [.., Axis { strides: [1, 1], len: LEAST_RUN.. }] => for_each_run(axes, rows, |run| {
+                let inputs =
+                    [0, 1].map(|side| part(side, run.starts[side].cast_unsigned(), run.positions.len()));
+                apply(inputs, run.positions);
+            }),
+            _ => {
+                let (mut blocks, block_len) =
+                    ([[0u64; BLOCK_WORDS]; 2], BLOCK_WORDS * size_of::<u64>() / size);
+                for first in rows.clone().step_by(block_len) {
+                    let (len, [left, right]) = (block_len.min(rows.end - first), &mut blocks);
+                    let inputs = [(0, left), (1, right)].map(|(side, block)| {
+                        if params.is_full != 0 && side == usize::from(params.streamed) {
+                            return part(side, first, len);
+                        }
+                        let (bytes, block) = (operands[side].0, &mut block.as_mut_bytes()[..len * size]);
+                        if first == rows.start || bytes.len() > size {
+                            gather_side((bytes, side), 0, axes, first..first + len, size, block);
+                        }
+                        &*block
+                    });
+                    apply(inputs, first - rows.start..first - rows.start + len);
+                }
+            }
+        }
+        result.ok_or(Cause::Invalid("an operand does not hold whole, aligned elements"))
+    })
 }

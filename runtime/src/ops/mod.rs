@@ -17,6 +17,7 @@ pub mod pad;
 pub mod pool;
 pub mod products;
 pub mod quantize;
+pub mod real;
 pub mod recurrent;
 pub mod reduce;
 pub mod reductions;

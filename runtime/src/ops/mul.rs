@@ -4,7 +4,10 @@ use super::activation::Bounds;
 use super::binary::Function;
 use super::prelude::*;
 #[cfg(hosted)]
-use crate::backend::host::Pairwise;
+use crate::backend::{
+    Backend,
+    host::{Combination, Pairwise},
+};
 
 plan_data! {
     pub struct MulParams {
@@ -44,10 +47,13 @@ impl<T: Element> Function for Mul<T> {
     }
 
     #[cfg(hosted)]
-    fn pairwise(
-        &MulParams { input_zero_points, multiplier, zero_point, bounds }: &MulParams,
-    ) -> Option<Pairwise> {
-        let output = super::add::Term { zero_point, multiplier };
-        (T::TYPE == TensorType::Int8).then(|| Pairwise::product(input_zero_points, output, bounds))?
+    fn apply_all(params: &MulParams, backend: Backend, inputs: [&[T]; 2], output: &mut [T]) {
+        let &MulParams { input_zero_points: [left, right], multiplier, zero_point, bounds } = params;
+        let (zero_points, multipliers) = ([left, right, zero_point], [multiplier; 3]);
+        if !(Pairwise { combination: Combination::Product, zero_points, multipliers, bounds })
+            .try_apply(backend, inputs, output)
+        {
+            super::binary::apply_each::<Self>(params, inputs, output);
+        }
     }
 }

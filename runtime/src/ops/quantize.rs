@@ -20,6 +20,7 @@ impl<T: Element> Function for Quantize<T> {
         output.affine()
     }
 
+    #[inline(always)]
     fn apply(affine: &Affine, real: f32) -> T {
         affine.quantize(real)
     }

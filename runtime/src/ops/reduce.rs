@@ -132,6 +132,16 @@ plan_data! {
 }
 
 pub fn lower<R: Reduction>(_: &ReduceOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+    let (params, spec) =
+        arrange(&|input, output, count, plan| plan.list(&[R::prepare(input, output, count)?]), node, plan)?;
+    plan.emit::<Reduce<R>>(params, spec)
+}
+
+/// Stores a reduction's parameters, given what [`Reduction::prepare`] takes.
+type Store<'a> = &'a dyn Fn(&TensorInfo, &TensorInfo, usize, &mut PlanBuilder) -> Result<Span>;
+
+#[inline(never)]
+fn arrange(store: Store, node: &Node, plan: &mut PlanBuilder) -> Result<(ReduceParams, StepSpec)> {
     let (input, output) = (node.input(0)?, node.output(0)?);
     let (mut kept, mut reduced) = (Walk::default(), Walk::default());
     for (axis, (&len, is_reduced)) in input.shape.iter().zip(listed_axes(&input.shape, node)?).enumerate() {
@@ -140,15 +150,14 @@ pub fn lower<R: Reduction>(_: &ReduceOptions, node: &Node, plan: &mut PlanBuilde
     }
     let count = reduced.elements();
     let params = ReduceParams {
-        reduction: plan.list(&[R::prepare(&input, &output, count)?])?,
+        reduction: store(&input, &output, count, plan)?,
         kept: plan.list(kept.axes())?,
         reduced: plan.list(reduced.axes())?,
         count: count as u32,
     };
     let rows =
         Rows { count: output.elements(), multiple: LANES, cost: count.saturating_mul(6).saturating_add(30) };
-    let spec = StepSpec::new(plan.value(&input)?, plan.output(&output)?, rows);
-    plan.emit::<Reduce<R>>(params, spec)
+    Ok((params, StepSpec::new(plan.value(&input)?, plan.output(&output)?, rows)))
 }
 
 /// Adjacent results that are computed together.
@@ -192,10 +201,17 @@ fn reduce<R: Reduction, const N: usize>(
 ) -> [R::Element; N] {
     let mut totals = [R::start(params); N];
     for_each_run(axes, 0..count, |run| {
-        for index in 0..run.positions.len() {
-            let values = &input[(start + run.offset(0, index)).cast_unsigned()..][..N];
-            totals = core::array::from_fn(|lane| R::add(params, totals[lane], values[lane]));
+        let mut own = totals;
+        if N == 1 && run.strides[0] == 1 {
+            let values = &input[(start + run.starts[0]).cast_unsigned()..][..run.positions.len()];
+            own[0] = values.iter().fold(own[0], |total, &value| R::add(params, total, value));
+        } else {
+            for index in 0..run.positions.len() {
+                let values = &input[(start + run.offset(0, index)).cast_unsigned()..][..N];
+                own = core::array::from_fn(|lane| R::add(params, own[lane], values[lane]));
+            }
         }
+        totals = own;
     });
     totals.map(|total| R::finish(params, total))
 }

@@ -130,14 +130,17 @@ impl<T: Element> Blend for Float<T> {
     type Element = T;
     type Weight = f32;
 
+    #[inline]
     fn neighbours(scaling: &Scaling, index: u32) -> ([usize; 2], f32) {
         let position = (index as f32 + scaling.half()) * scaling.ratio - scaling.half();
-        let around =
-            [libm::floorf(position), libm::ceilf(position)].map(|index| scaling.inside(index as i32));
+        // A negative position is above -1, so both its neighbours are the first pixel.
+        let below = position as i32;
+        let around = [below, below.saturating_add((position > below as f32).into())]
+            .map(|index| scaling.inside(index));
         (around, position - around[0] as f32)
     }
 
-    #[inline]
+    #[inline(always)]
     fn blend(corners: [[T; 2]; 2], y: f32, x: f32) -> T {
         let [[top_left, top_right], [bottom_left, bottom_right]] = corners.map(|line| line.map(T::to_f32));
         let left = top_left * (1.0 - y) * (1.0 - x) + bottom_left * y * (1.0 - x);
@@ -153,6 +156,7 @@ impl<T: Element> Blend for Fixed<T> {
     type Element = T;
     type Weight = i32;
 
+    #[inline]
     fn neighbours(scaling: &Scaling, index: u32) -> ([usize; 2], i32) {
         let ratio = i64::from(scaling.fixed_ratio);
         let centre = if scaling.is_centred != 0 { ratio / 2 - i64::from(ONE / 2) } else { 0 };
@@ -163,11 +167,12 @@ impl<T: Element> Blend for Fixed<T> {
         ([position / ONE, (position + ONE - 1) / ONE].map(|index| index as usize), position % ONE)
     }
 
-    #[inline]
+    #[inline(always)]
     fn blend(corners: [[T; 2]; 2], y: i32, x: i32) -> T {
         let [top, bottom] = corners.map(|[left, right]| left.to_i32() * (ONE - x) + right.to_i32() * x);
         if size_of::<T>() == 1 {
-            return T::from_i32(fixed_point::shift_right(top * (ONE - y) + bottom * y, 20));
+            let rounded = |sum: i32| (sum + (1 << 19) + (sum >> 31)) >> 20;
+            return T::from_i32(rounded(top * (ONE - y) + bottom * y));
         }
         let sum = i64::from(top) * i64::from(ONE - y) + i64::from(bottom) * i64::from(y);
         T::from_i32(((sum + (1 << 19) - i64::from(sum < 0)) >> 20) as i32)
@@ -213,20 +218,48 @@ impl<B: Blend> Routine for Bilinear<B> {
     }
 
     fn run(BilinearParams { image, channels }: &BilinearParams, piece: &mut Piece) -> Result<()> {
-        let (rows, channels) = (piece.rows.clone(), *channels as usize);
-        piece.open::<B::Element, B::Element>(|Operands { input, input_start, output, .. }| {
-            for (pixel, output) in rows.zip(output.chunks_exact_mut(channels)) {
-                let (first, y, x) = image.split(pixel);
-                let ((lines, y), (columns, x)) = (B::neighbours(&image.y, y), B::neighbours(&image.x, x));
-                let start = |line, column| ((first + line) * image.x.input as usize + column) * channels;
-                let [[a, b], [c, d]] = lines.map(|line| {
-                    columns.map(|column| &input[start(line, column) - input_start..][..channels])
+        let (mut pixel, channels, backend) = (piece.rows.start, *channels as usize, piece.backend);
+        piece.open::<B::Element, B::Element>(|Operands { input, input_start, mut output, .. }| {
+            while !output.is_empty() {
+                let (first, y, left) = image.split(pixel);
+                let ((lines, y), count) = (
+                    B::neighbours(&image.y, y),
+                    ((image.x.output - left) as usize).min(output.len() / channels),
+                );
+                let starts = lines.map(|line| {
+                    ((first + line) * image.x.input as usize * channels).wrapping_sub(input_start)
                 });
-                for (at, output) in output.iter_mut().enumerate() {
-                    *output = B::blend([[a[at], b[at]], [c[at], d[at]]], y, x);
-                }
+                let line = output.split_off_mut(..count * channels).unwrap_or_default();
+                backend.vectorized(
+                    #[inline(always)]
+                    || {
+                        for (x, output) in (left..).zip(line.chunks_exact_mut(channels)) {
+                            let (columns, x) = B::neighbours(&image.x, x);
+                            let corner = |line: usize, column: usize| {
+                                &input[starts[line].wrapping_add(columns[column] * channels)..][..channels]
+                            };
+                            blend_pixel::<B>(
+                                [corner(0, 0), corner(0, 1), corner(1, 0), corner(1, 1)],
+                                [y, x],
+                                output,
+                            );
+                        }
+                    },
+                );
+                pixel += count;
             }
             Ok(())
         })
+    }
+}
+
+#[inline(always)]
+fn blend_pixel<B: Blend>(
+    [a, b, c, d]: [&[B::Element]; 4],
+    [y, x]: [B::Weight; 2],
+    output: &mut [B::Element],
+) {
+    for (output, ((&a, &b), (&c, &d))) in output.iter_mut().zip(a.iter().zip(b).zip(c.iter().zip(d))) {
+        *output = B::blend([[a, b], [c, d]], y, x);
     }
 }

@@ -2,6 +2,7 @@
 
 use super::activation::saturate;
 use super::prelude::*;
+use super::real;
 use super::sigmoid::require_fixed_output;
 pub use super::unary::shape;
 
@@ -35,12 +36,16 @@ impl Routine for Float {
     }
 
     fn run(params: &FloatParams, piece: &mut Piece) -> Result<()> {
-        let depth = params.depth as usize;
+        let (depth, backend) = (params.depth as usize, piece.backend);
         piece.open::<f32, f32>(|Operands { input, output, .. }| {
             for (input, output) in input.chunks_exact(depth).zip(output.chunks_exact_mut(depth)) {
-                let max = input.iter().copied().fold(f32::MIN, f32::max);
-                output.iter_mut().zip(input).for_each(|(exp, x)| *exp = libm::expf((x - max) * params.beta));
-                let sum: f32 = output.iter().sum();
+                let max = real::fold(input, f32::MIN, real::greater);
+                output.iter_mut().zip(input).for_each(|(power, x)| *power = (x - max) * params.beta);
+            }
+            // All rows at once, since they may be shorter than a vector.
+            real::apply_in_place(backend, output, real::exp);
+            for output in output.chunks_exact_mut(depth) {
+                let sum = real::fold(output, 0.0, |sum, exp| sum + exp);
                 output.iter_mut().for_each(|exp| *exp /= sum);
             }
             Ok(())
@@ -76,6 +81,7 @@ impl Exponential {
     }
 
     /// `e^(-beta * difference)` as Q0.
+    #[inline(never)]
     pub fn of(&self, difference: u8) -> i32 {
         let difference = i32::from(difference);
         if difference > self.radius {
@@ -116,23 +122,27 @@ impl<In: Element, Out: Element> Routine for Quantized<In, Out> {
     fn run(params: &QuantizedParams, piece: &mut Piece) -> Result<()> {
         let depth = params.depth as usize;
         piece.open::<In, Out>(|Operands { input, output, reader, .. }| {
-            let table = reader.get::<i32>(params.table)?;
+            let table = reader.get::<i32>(params.table)?.first_chunk::<256>();
             for (input, output) in input.chunks_exact(depth).zip(output.chunks_exact_mut(depth)) {
                 let max = input.iter().map(|value| value.to_i32()).fold(i32::MIN, i32::max);
                 let exponentials = input.iter().map(|value| {
                     let difference = (max - value.to_i32()) as u8;
-                    table
-                        .get(usize::from(difference))
-                        .copied()
-                        .unwrap_or_else(|| params.exponential.of(difference))
+                    table.map_or_else(
+                        || params.exponential.of(difference),
+                        |table| table[usize::from(difference)],
+                    )
                 });
-                let terms = exponentials.clone().map(|exp| fixed_point::shift_right(exp, SUM_BITS));
-                let (scale, shift) =
-                    fixed_point::reciprocal(terms.fold(0, i32::saturating_add), SUM_BITS as i32);
+                // Nothing here is negative, which makes each rounding an addition and a shift.
+                let terms =
+                    exponentials.clone().map(|exp| (exp.cast_unsigned() + (1 << (SUM_BITS - 1))) >> SUM_BITS);
+                let sum = terms.map(u64::from).sum::<u64>().min(i32::MAX as u64) as i32;
+                let (scale, shift) = fixed_point::reciprocal(sum, SUM_BITS as i32);
                 let shift = (shift + 31 - 8 * size_of::<Out>() as i32).min(32).cast_unsigned();
                 for (output, exp) in output.iter_mut().zip(exponentials) {
-                    let steps = fixed_point::shift_right(fixed_point::multiply(scale, exp), shift);
-                    *output = saturate(steps + Out::LOWEST.to_i32());
+                    let halves =
+                        (u64::from(scale.cast_unsigned()) * u64::from(exp.cast_unsigned()) + (1 << 30)) >> 31;
+                    let steps = ((halves as u32 >> (shift - 1)) + 1) >> 1;
+                    *output = saturate(steps.cast_signed() + Out::LOWEST.to_i32());
                 }
             }
             Ok(())

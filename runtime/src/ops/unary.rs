@@ -1,5 +1,7 @@
 //! Functions of one element.
 
+use core::any::TypeId;
+
 use super::prelude::*;
 
 pub fn shape<O>(_: &O, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
@@ -39,7 +41,7 @@ macro_rules! functions {
                 Ok(())
             }
 
-            #[inline]
+            #[inline(always)]
             fn apply(_: &(), value: $input) -> $output {
                 const FUNCTION: fn($input) -> $output = $function;
                 FUNCTION(value)
@@ -57,10 +59,19 @@ macro_rules! float_functions {
 pub(super) use {float_functions, functions};
 
 /// A step with one row for each element.
+#[inline(never)]
 pub fn spec(node: &Node, cost: usize, plan: &mut PlanBuilder) -> Result<StepSpec> {
-    let input = node.input(0)?;
+    spec_between([&node.input(0)?, &node.output(0)?], cost, plan)
+}
+
+/// The same from any input to any output.
+pub fn spec_between(
+    [input, output]: [&TensorInfo; 2],
+    cost: usize,
+    plan: &mut PlanBuilder,
+) -> Result<StepSpec> {
     let rows = Rows { count: input.elements(), multiple: 16, cost };
-    Ok(StepSpec::new(plan.value(&input)?, plan.output(&node.output(0)?)?, rows))
+    Ok(StepSpec::new(plan.value(input)?, plan.output(output)?, rows))
 }
 
 pub fn lower<F: Function>(options: &F::Options, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
@@ -80,7 +91,20 @@ impl<F: Function> Routine for Map<F> {
     }
 
     fn run(params: &F::Params, piece: &mut Piece) -> Result<()> {
-        piece.open(|Operands { input, output, .. }| map(input, output, |value| F::apply(params, value)))
+        // Cheaper functions wait for memory, whatever the width of the vectors.
+        let is_heavy = F::COST >= 50 && TypeId::of::<F::In>() == TypeId::of::<f32>();
+        let backend = if is_heavy { piece.backend } else { crate::Backend::BUILT };
+        piece.open(|Operands { input, output, .. }| {
+            backend.vectorized(
+                #[inline(always)]
+                || {
+                    for (output, &input) in output.iter_mut().zip(input) {
+                        *output = F::apply(params, input);
+                    }
+                },
+            );
+            Ok(())
+        })
     }
 }
 
@@ -123,6 +147,7 @@ pub fn lower_as_table<In: Element, Out: Element>(
 }
 
 /// Stores the result of `function` for each byte.
+#[inline(never)]
 pub fn byte_table(function: &dyn Fn(u8) -> u8, plan: &mut PlanBuilder) -> Result<Span> {
     plan.table(256, |table| {
         table.iter_mut().zip(0..=u8::MAX).for_each(|(entry, byte)| *entry = function(byte));
@@ -143,6 +168,11 @@ impl Routine for Lookup {
     fn run(table: &Span, piece: &mut Piece) -> Result<()> {
         piece.open::<u8, u8>(|Operands { input, output, reader, .. }| {
             let table: &[u8; 256] = reader.one(*table)?;
+            #[cfg(hosted)]
+            if let Some(vectors) = reader.backend.vectors() {
+                vectors.look_up_all(table, input, output);
+                return Ok(());
+            }
             map(input, output, |byte| table[usize::from(byte)])
         })
     }

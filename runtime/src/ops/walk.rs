@@ -91,6 +91,11 @@ impl Run {
 /// Visits the positions in `range`, in order.
 #[inline]
 pub fn for_each_run(axes: &[Axis], range: Range<usize>, mut visit: impl FnMut(Run)) {
+    visit_runs(axes, range, &mut visit);
+}
+
+#[inline(never)]
+fn visit_runs(axes: &[Axis], range: Range<usize>, visit: &mut dyn FnMut(Run)) {
     let Some(inner) = axes.last().filter(|_| !range.is_empty()) else { return };
     let mut cursor = Cursor::at(axes, range.start);
     let mut done = 0;
@@ -117,7 +122,8 @@ impl Cursor {
         let mut cursor = Self { indices: [0; MOST_AXES], offsets: [0; 2] };
         let mut rest = position as u32;
         for (axis, index) in axes.iter().rev().zip(&mut cursor.indices) {
-            (*index, rest) = (rest % axis.len, rest / axis.len);
+            // Some cores divide in software.
+            (*index, rest) = if rest < axis.len { (rest, 0) } else { (rest % axis.len, rest / axis.len) };
             shift(&mut cursor.offsets, axis, *index as isize);
         }
         cursor

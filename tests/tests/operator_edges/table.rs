@@ -31,7 +31,8 @@ fn signature(kernel: &Kernel) -> String {
 
 fn table() -> String {
     let mut rows = BTreeMap::<_, Vec<_>>::new();
-    for kernel in kernels::ALL {
+    // The hosts' own kernels add no types, and not every machine has them.
+    for kernel in kernels::ALL.iter().filter(|kernel| !kernel.name().contains("HOSTED")) {
         let name = kernel.custom_name().map_or(kernel.operator().to_string(), |name| format!("`{name}`"));
         let (row, signature) = (rows.entry(name).or_default(), signature(kernel));
         if !row.contains(&signature) {

@@ -1,8 +1,10 @@
 //! What a host's instruction set supplies.
 
 use core::mem::transmute_copy;
+use core::ops::{Add, Mul};
 
-use super::tile::{Steps, accumulate_by_words};
+use super::steps::Steps;
+use super::winograd::mix_values;
 use super::{Kind, Vectors};
 use crate::backend::Backend;
 use crate::error::{Cause, Result};
@@ -32,7 +34,6 @@ plan_data! {
 }
 
 impl Scales {
-    #[inline(always)]
     pub fn new(multipliers: [Multiplier; LANES]) -> Self {
         let mut scales =
             Self { mantissas: [0; LANES], right_shifts: [0; LANES], roundings: Default::default() };
@@ -70,8 +71,8 @@ pub trait Number: Arithmetic<Weight = Self, Sum: Element> + Send + Sync {
 
     fn starts(channels: &Self::Channels) -> &[Self::Sum; LANES];
 
-    /// Like [`Lanes::scale`], for any multipliers.
-    fn scale_slowly(_sums: &mut [Self::Sum; LANES], _: &Self::Channels, _zero_point: i32) {}
+    /// Like [`Lanes::scale`], for any multipliers. The sums go through the `channels` again and again.
+    fn scale_slowly(_sums: &mut [[Self::Sum; LANES]], _channels: &[Self::Channels], _zero_point: i32) {}
 
     /// Runs `task` with the instructions of `backend`.
     fn run(backend: Backend, task: impl Task<Self>) -> Result<()>;
@@ -87,13 +88,14 @@ impl Number for i8 {
 
     #[cold]
     #[inline(never)]
-    fn scale_slowly(sums: &mut [i32; LANES], Channels { scales, .. }: &Channels, zero_point: i32) {
-        for (sum, (mantissa, right_shift)) in
-            sums.iter_mut().zip(scales.mantissas.into_iter().zip(scales.right_shifts))
-        {
-            let result: i8 =
-                saturate(Multiplier { mantissa, right_shift }.apply(*sum).wrapping_add(zero_point));
-            *sum = i32::from(result) - zero_point;
+    fn scale_slowly(sums: &mut [[i32; LANES]], channels: &[Channels], zero_point: i32) {
+        for (sums, Channels { scales, .. }) in sums.iter_mut().zip(channels.iter().cycle()) {
+            for (lane, sum) in sums.iter_mut().enumerate() {
+                let multiplier =
+                    Multiplier { mantissa: scales.mantissas[lane], right_shift: scales.right_shifts[lane] };
+                *sum =
+                    i32::from(saturate::<i8>(multiplier.apply(*sum).wrapping_add(zero_point))) - zero_point;
+            }
         }
     }
 
@@ -135,12 +137,26 @@ pub trait Isa: Copy + Send + Sync {
 pub unsafe trait Lanes<T: Number>: Isa {
     type Vector: Copy;
     /// What an input value is widened to for multiplying.
-    type Staged: Element + From<T>;
+    type Staged: Element + From<T> + Add<Output = Self::Staged> + Mul<Output = Self::Staged>;
 
     fn splat(self, word: T::Sum) -> Self::Vector;
 
+    // On sums, which wrap if they are integers.
+    fn add(self, left: Self::Vector, right: Self::Vector) -> Self::Vector;
+    fn subtract(self, left: Self::Vector, right: Self::Vector) -> Self::Vector;
+    fn multiply(self, left: Self::Vector, right: Self::Vector) -> Self::Vector;
+
+    /// Divides by Winograd's [`EXCESS`](super::winograd::EXCESS). Float weights have that done already.
+    #[inline(always)]
+    fn without_excess(self, sums: Self::Vector) -> Self::Vector {
+        sums
+    }
+
     /// Adds to each lane of `sums` the products of that lane's staged `values` and `weights`.
     fn dot(self, sums: Self::Vector, values: Self::Vector, weights: Self::Vector) -> Self::Vector;
+
+    /// The total of each vector's lanes.
+    fn totals(self, vectors: [Self::Vector; LANES]) -> Self::Vector;
 
     /// Applies each lane's multiplier, which is below 1/2. If it `is_rectified`, a negative result may be off.
     /// Floats have no multipliers.
@@ -156,6 +172,20 @@ pub unsafe trait Lanes<T: Number>: Isa {
     #[inline(always)]
     fn interleave(self, rows: [&[T; 2 * LANES]; 4]) -> [u32; 2 * LANES] {
         rows[0].map(|value| value.to_f32().to_bits())
+    }
+
+    /// [`mix_values`] for each position of `rows`.
+    #[inline(always)]
+    fn mix(
+        self,
+        [a, b, c, d]: [&[T; 2 * LANES]; 4],
+        factors: [Self::Staged; 3],
+    ) -> [Self::Staged; 2 * LANES] {
+        let mut mixed = [factors[0]; 2 * LANES];
+        for lane in 0..2 * LANES {
+            mixed[lane] = mix_values([a[lane], b[lane], c[lane], d[lane]], factors);
+        }
+        mixed
     }
 
     /// A step's weights of [`Kind::Vector`].
@@ -180,7 +210,7 @@ pub unsafe trait Lanes<T: Number>: Isa {
         sums: &mut [[Self::Vector; V]; R],
     ) {
         // SAFETY: the caller's.
-        unsafe { accumulate_by_words(self, kind, steps, sums) }
+        unsafe { steps.accumulate(self, kind, sums) }
     }
 
     #[inline(always)]
@@ -194,11 +224,4 @@ pub unsafe trait Lanes<T: Number>: Isa {
         // SAFETY: any bytes are sums, and `transmute_copy` checks the size.
         unsafe { transmute_copy(&vector) }
     }
-}
-
-/// Arithmetic on vectors of `i32`, which wraps.
-pub trait Words: Lanes<i8> {
-    fn widen(self, values: &[i8; LANES]) -> Self::Vector;
-    fn add(self, left: Self::Vector, right: Self::Vector) -> Self::Vector;
-    fn multiply(self, left: Self::Vector, right: Self::Vector) -> Self::Vector;
 }

@@ -10,6 +10,8 @@ pub enum Kind {
     Matrix,
     /// The same for few pixels, where fetching the weights takes longer than multiplying them.
     Vector,
+    /// As `Matrix`, on the planes of [`winograd`](super::winograd).
+    Winograd,
     /// Each channel multiplies values of its own.
     Depthwise,
 }
@@ -57,8 +59,20 @@ impl Kind {
         match index {
             0 => Self::Matrix,
             1 => Self::Vector,
+            2 => Self::Winograd,
             _ => Self::Depthwise,
         }
+    }
+
+    /// The rows of the output that one row of patches gives.
+    #[inline(always)]
+    pub const fn rows(self) -> usize {
+        if matches!(self, Self::Winograd) { super::winograd::ROWS } else { 1 }
+    }
+
+    /// Whether staged values have room for Winograd's planes.
+    pub const fn has_winograd<T: Number>(backend: Backend) -> bool {
+        Layout::of::<T>(backend, Self::Matrix).value_bytes > 1
     }
 
     /// The most pixels for which `backend` is faster with [`Kind::Vector`].

@@ -5,8 +5,8 @@ use core::arch::asm;
 use core::mem::transmute;
 use std::arch::is_aarch64_feature_detected;
 
-use super::tile::{Steps, accumulate_by_words, unrolled};
-use super::{Channels, Finish, Isa, Kind, LANES, Lanes, Layout, Task, Words};
+use super::steps::Steps;
+use super::{BLOCK, Channels, Finish, Isa, Kind, LANES, Lanes, Layout, Task, Words};
 use crate::backend::Backend;
 
 const BASE: u8 = 0;
@@ -116,6 +116,13 @@ macro_rules! halves {
     };
 }
 
+/// [`Lanes::totals`], given the instruction that adds neighbouring lanes.
+#[inline(always)]
+fn totals<R: Copy>(vectors: [[R; 2]; LANES], pairs: impl Fn(R, R) -> R) -> [R; 2] {
+    let [a, b, c, d, e, f, g, h] = vectors.map(|[low, high]| pairs(low, high));
+    [pairs(pairs(a, b), pairs(c, d)), pairs(pairs(e, f), pairs(g, h))]
+}
+
 type Integers = [int32x4_t; 2];
 
 // SAFETY: two registers are any 32 bytes.
@@ -128,12 +135,28 @@ unsafe impl<const LEVEL: u8> Lanes<i8> for Neon<LEVEL> {
             [vdupq_n_s32(word); 2]
         }
 
+        fn add(self, left: Integers, right: Integers) -> Integers {
+            halves!(|left, right| vaddq_s32(left, right))
+        }
+
+        fn subtract(self, left: Integers, right: Integers) -> Integers {
+            halves!(|left, right| vsubq_s32(left, right))
+        }
+
+        fn multiply(self, left: Integers, right: Integers) -> Integers {
+            halves!(|left, right| vmulq_s32(left, right))
+        }
+
         fn dot(self, sums: Integers, values: Integers, weights: Integers) -> Integers {
             if const { LEVEL == BASE } {
                 halves!(|sums, values, weights| pairwise_dot(sums, values, weights))
             } else {
                 halves!(|sums, values, weights| sdot(sums, weights, values))
             }
+        }
+
+        fn totals(self, vectors: [Integers; LANES]) -> Integers {
+            totals(vectors, |left, right| vpaddq_s32(left, right))
         }
 
         fn scale(self, sums: Integers, channels: &Channels, is_rectified: bool) -> Integers {
@@ -174,7 +197,7 @@ unsafe impl<const LEVEL: u8> Lanes<i8> for Neon<LEVEL> {
             if const { LEVEL == I8MM } && kind == Kind::Matrix {
                 accumulate_by_blocks(steps, sums);
             } else {
-                accumulate_by_words::<i8, Self, R, V>(self, kind, steps, sums);
+                steps.accumulate::<i8, Self, V>(self, kind, sums);
             }
         }
     }
@@ -198,74 +221,41 @@ unsafe fn accumulate_by_blocks<const R: usize, const V: usize>(
             [vreinterpretq_s32_s64(vzip1q_s64(upper, lower)), vreinterpretq_s32_s64(vzip2q_s64(upper, lower))]
         };
         let mut blocks = [[[sums[0][0]; 2]; V]; R];
-        unrolled(
-            pairs,
-            #[inline(always)]
-            |pair| {
-                unrolled(
-                    V,
-                    #[inline(always)]
-                    |vector| {
-                        let (upper, lower) = (sums[2 * pair][vector], sums[lower(pair)][vector]);
-                        blocks[pair][vector] = halves!(|upper, lower| swap(upper, lower));
-                    },
-                )
-            },
-        );
+        unroll!(pairs, |pair| {
+            unroll!(V, |vector| {
+                let (upper, lower) = (sums[2 * pair][vector], sums[lower(pair)][vector]);
+                blocks[pair][vector] = halves!(|upper, lower| swap(upper, lower));
+            },)
+        },);
         let layout = Layout::of::<i8>(Backend::NeonI8mm, Kind::Matrix);
         steps.for_each(
             layout,
-            steps.steps_per_run,
             #[inline(always)]
             |offset, weights| {
                 let row = |row: usize| steps.patches[row].add(offset).cast::<int32x2_t>().read_unaligned();
                 let mut values = [sums[0][0][0]; R];
-                unrolled(
-                    pairs,
-                    #[inline(always)]
-                    |pair| values[pair] = vcombine_s32(row(2 * pair), row(lower(pair))),
-                );
-                unrolled(
-                    V,
-                    #[inline(always)]
-                    |vector| {
-                        unrolled(
-                            4,
-                            #[inline(always)]
-                            |index| {
-                                let weights = weights
-                                    .add(vector * steps.weight_stride)
-                                    .cast::<int32x4_t>()
-                                    .add(index)
-                                    .read_unaligned();
-                                unrolled(
-                                    pairs,
-                                    #[inline(always)]
-                                    |pair| {
-                                        let block = &mut blocks[pair][vector][index / 2][index % 2];
-                                        *block = smmla(*block, values[pair], weights);
-                                    },
-                                );
-                            },
-                        )
-                    },
-                );
+                unroll!(pairs, |pair| values[pair] = vcombine_s32(row(2 * pair), row(lower(pair))),);
+                unroll!(V, |vector| {
+                    unroll!(4, |index| {
+                        let weights = weights
+                            .add(vector * steps.weight_stride)
+                            .cast::<int32x4_t>()
+                            .add(index)
+                            .read_unaligned();
+                        unroll!(pairs, |pair| {
+                            let block = &mut blocks[pair][vector][index / 2][index % 2];
+                            *block = smmla(*block, values[pair], weights);
+                        },);
+                    },)
+                },);
             },
         );
-        unrolled(
-            R,
-            #[inline(always)]
-            |row| {
-                unrolled(
-                    V,
-                    #[inline(always)]
-                    |vector| {
-                        let block = blocks[row / 2][vector];
-                        sums[row][vector] = halves!(|block| swap(block[0], block[1])[row % 2]);
-                    },
-                )
-            },
-        );
+        unroll!(R, |row| {
+            unroll!(V, |vector| {
+                let block = blocks[row / 2][vector];
+                sums[row][vector] = halves!(|block| swap(block[0], block[1])[row % 2]);
+            },)
+        },);
     }
 }
 
@@ -276,12 +266,56 @@ impl Words for Base {
             [vmovl_s16(vget_low_s16(shorts)), vmovl_high_s16(shorts)]
         }
 
-        fn add(self, left: Integers, right: Integers) -> Integers {
-            halves!(|left, right| vaddq_s32(left, right))
+        fn and(self, left: Integers, right: Integers) -> Integers {
+            halves!(|left, right| vandq_s32(left, right))
         }
 
-        fn multiply(self, left: Integers, right: Integers) -> Integers {
-            halves!(|left, right| vmulq_s32(left, right))
+        fn min(self, left: Integers, right: Integers) -> Integers {
+            halves!(|left, right| vminq_s32(left, right))
+        }
+
+        fn max(self, left: Integers, right: Integers) -> Integers {
+            halves!(|left, right| vmaxq_s32(left, right))
+        }
+
+        fn shift_left(self, values: Integers, bits: Integers) -> Integers {
+            halves!(|values, bits| vshlq_s32(values, bits))
+        }
+
+        fn shift_right(self, values: Integers, bits: Integers) -> Integers {
+            halves!(|values, bits| vshlq_s32(values, vnegq_s32(bits)))
+        }
+
+        fn multiply_high(self, values: Integers, mantissas: Integers) -> Integers {
+            halves!(|values, mantissas| vqrdmulhq_s32(values, mantissas))
+        }
+
+        fn has_negative(self, values: Integers) -> bool {
+            vminvq_s32(vminq_s32(values[0], values[1])) < 0
+        }
+
+        fn to_shorts(self, values: &[i8; 2 * LANES], zero_point: i16) -> Integers {
+            let (values, zero_point) = (vld1q_s8(values.as_ptr()), vdupq_n_s8(zero_point as i8));
+            let low = vsubl_s8(vget_low_s8(values), vget_low_s8(zero_point));
+            [vreinterpretq_s32_s16(low), vreinterpretq_s32_s16(vsubl_high_s8(values, zero_point))]
+        }
+
+        fn dot_shorts(self, sums: Integers, values: Integers, weights: Integers) -> Integers {
+            halves!(|sums, values, weights| {
+                let (values, weights) = (vreinterpretq_s16_s32(values), vreinterpretq_s16_s32(weights));
+                vmlal_high_s16(vmlal_s16(sums, vget_low_s16(values), vget_low_s16(weights)), values, weights)
+            })
+        }
+
+        // Each instruction looks in a quarter of the table, and keeps what it has where the index is beyond that.
+        fn look_up(self, table: &[u8; 256], indices: [u8; BLOCK]) -> [u8; BLOCK] {
+            let (mut indices, mut found) = (transmute::<[u8; BLOCK], [uint8x16_t; 2]>(indices), [vdupq_n_u8(0); 2]);
+            for quarter in table.as_chunks::<64>().0 {
+                let quarter = vld1q_u8_x4(quarter.as_ptr());
+                found = halves!(|found, indices| vqtbx4q_u8(found, quarter, indices));
+                indices = halves!(|indices| vsubq_u8(indices, vdupq_n_u8(64)));
+            }
+            transmute::<[uint8x16_t; 2], [u8; BLOCK]>(found)
         }
     }
 }
@@ -298,8 +332,24 @@ unsafe impl Lanes<f32> for Base {
             [vdupq_n_f32(word); 2]
         }
 
+        fn add(self, left: Floats, right: Floats) -> Floats {
+            halves!(|left, right| vaddq_f32(left, right))
+        }
+
+        fn subtract(self, left: Floats, right: Floats) -> Floats {
+            halves!(|left, right| vsubq_f32(left, right))
+        }
+
+        fn multiply(self, left: Floats, right: Floats) -> Floats {
+            halves!(|left, right| vmulq_f32(left, right))
+        }
+
         fn dot(self, sums: Floats, values: Floats, weights: Floats) -> Floats {
             halves!(|sums, values, weights| vfmaq_f32(sums, weights, values))
+        }
+
+        fn totals(self, vectors: [Floats; LANES]) -> Floats {
+            totals(vectors, |left, right| vpaddq_f32(left, right))
         }
 
         fn narrow(self, results: [Floats; 4], finish: &Finish<f32>) -> [f32; 4 * LANES] {

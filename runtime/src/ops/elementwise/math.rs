@@ -5,6 +5,7 @@ use core::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 use crate::ops::activation::clamp;
 use crate::ops::number::{Integer, widen_half};
 use crate::ops::prelude::*;
+use crate::ops::real;
 use crate::ops::unary::{Function, float_functions, functions};
 
 float_functions! {
@@ -17,11 +18,11 @@ float_functions! {
     Square: |x| x * x;
     Sqrt: libm::sqrtf;
     Rsqrt: |x| 1.0 / libm::sqrtf(x);
-    Exp: libm::expf;
+    Exp: real::exp;
     Log: libm::logf;
     Sin: libm::sinf;
     Cos: libm::cosf;
-    Elu: |x| if x < 0.0 { libm::expm1f(x) } else { x };
+    Elu: |x| if x < 0.0 { real::exp_minus_one(x) } else { x };
     HardSwish: |x| x * clamp(x + 3.0, 0.0, 6.0) / 6.0;
 }
 
@@ -51,9 +52,10 @@ impl Function for LeakyRelu {
     }
 }
 
-pub struct Gelu;
+/// If it `IS_FOR_TABLE`, it has the reference's last bits too, at several times the cost.
+pub struct Gelu<const IS_FOR_TABLE: bool = false>;
 
-impl Function for Gelu {
+impl<const IS_FOR_TABLE: bool> Function for Gelu<IS_FOR_TABLE> {
     type Options = GeluOptions;
     type Params = u32;
     type In = f32;
@@ -64,12 +66,16 @@ impl Function for Gelu {
         Ok(options.approximate.into())
     }
 
+    #[inline(always)]
     fn apply(is_approximate: &u32, x: f32) -> f32 {
         const SQRT_2_OVER_PI: f32 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+        let (scaled, cubic) = (x * -FRAC_1_SQRT_2, SQRT_2_OVER_PI * (x + 0.044715 * x * x * x));
         0.5 * x
-            * match is_approximate {
-                0 => libm::erfcf(x * -FRAC_1_SQRT_2),
-                _ => 1.0 + libm::tanhf(SQRT_2_OVER_PI * (x + 0.044715 * x * x * x)),
+            * match (is_approximate, IS_FOR_TABLE) {
+                (0, true) => libm::erfcf(scaled),
+                (0, false) => real::erfc(scaled),
+                (_, true) => 1.0 + libm::tanhf(cubic),
+                (_, false) => 1.0 + real::tanh(cubic),
             }
     }
 }

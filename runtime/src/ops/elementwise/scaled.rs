@@ -1,6 +1,11 @@
 //! Functions of two quantized values, other than ADD and MUL.
 
 use super::cast;
+#[cfg(hosted)]
+use crate::backend::{
+    Backend,
+    host::{Combination, Pairwise},
+};
 use crate::ops::activation::Bounds;
 use crate::ops::add::AddParams;
 use crate::ops::binary::{self, Function};
@@ -51,7 +56,7 @@ impl ScaledParams {
 /// Implements [`Function`] with [`ScaledParams`], given a function of the three scales for its multipliers.
 macro_rules! scaled_function {
     ($name:ident($options:ty), |$left:ident, $right:ident, $output:ident| $reals:expr,
-     |$params:ident, $a:ident, $b:ident| $steps:expr) => {
+     |$params:ident, $a:ident, $b:ident| $steps:expr $(, $combination:expr)?) => {
         pub struct $name<T>(PhantomData<T>);
 
         impl<T: Element> Function for $name<T> {
@@ -75,6 +80,14 @@ macro_rules! scaled_function {
             fn apply($params: &ScaledParams, $a: T, $b: T) -> T {
                 $params.finish($steps)
             }
+
+            $(#[cfg(hosted)]
+            fn apply_all(params: &ScaledParams, backend: Backend, inputs: [&[T]; 2], output: &mut [T]) {
+                let &ScaledParams { zero_points, multipliers, bounds } = params;
+                if !(Pairwise { combination: $combination, zero_points, multipliers, bounds }).try_apply(backend, inputs, output) {
+                    binary::apply_each::<Self>(params, inputs, output);
+                }
+            })?
         }
     };
 }
@@ -89,7 +102,8 @@ scaled_function!(
         left,
         right,
         AddParams::headroom::<T>()
-    ))
+    )),
+    Combination::Sum { headroom: AddParams::headroom::<T>(), sign: -1 }
 );
 
 /// How far inputs can be shifted left before their difference is squared.
@@ -105,7 +119,8 @@ scaled_function!(
     },
     |params, left, right| {
         params.multipliers[2].apply(params.difference(left, right, square_headroom::<T>()).wrapping_pow(2))
-    }
+    },
+    Combination::SquaredDifference { headroom: square_headroom::<T>() }
 );
 
 scaled_function!(
@@ -136,7 +151,8 @@ scaled_function!(
     |params, input, slope| match params.centred(input, slope) {
         [x, _] if x >= 0 => params.multipliers[0].apply(x),
         [x, slope] => params.multipliers[1].apply(x.wrapping_mul(slope)),
-    }
+    },
+    Combination::Sloped
 );
 
 /// PRELU of int16 values with int8 slopes, which are widened first.
@@ -144,7 +160,7 @@ pub fn lower_narrow_slopes(_: &(), node: &Node, plan: &mut PlanBuilder) -> Resul
     let slopes = node.input(1)?;
     let widened = plan.temporary(slopes.elements() * size_of::<i16>())?;
     cast::convert(&slopes, &TensorInfo { dtype: TensorType::Int16, ..slopes }, widened, plan)?;
-    binary::lower_on::<Sloped<i16>>(&(), [plan.value(&node.input(0)?)?, widened], node, plan)
+    binary::lower_on::<Sloped<i16>>(&(), Some([plan.value(&node.input(0)?)?, widened]), node, plan)
 }
 
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! The number types of a linear layer, for each type of activation.
 
 use super::{Filter, FilterParams, Layer, constant};
+#[cfg(hosted)]
+use crate::backend::host::{RowProduct, Vectors};
 use crate::backend::{Backend, Job, Portable, Tile, Unit};
 use crate::ops::activation::saturate;
 use crate::ops::add::{Accumulate, Add, AddFloat};
@@ -13,6 +15,10 @@ pub trait Arithmetic: Element {
     type Centred: Element;
     /// A sum of products.
     type Sum: Plain + Default;
+
+    /// [`Unit::multiply_vector`] on a host's vectors.
+    #[cfg(hosted)]
+    const ROW_PRODUCT: Option<RowProduct<Self>> = None;
 
     /// The sum that each channel starts from, once the layer is checked for what these numbers need.
     fn first_sums(layer: &Layer, plan: &mut PlanBuilder) -> Result<Span>;
@@ -77,6 +83,9 @@ impl Arithmetic for i8 {
     type Centred = i16;
     type Sum = i32;
 
+    #[cfg(hosted)]
+    const ROW_PRODUCT: Option<RowProduct<Self>> = Some(Vectors::multiply_int8);
+
     fn first_sums(layer: &Layer, plan: &mut PlanBuilder) -> Result<Span> {
         layer.require_centred_weights()?;
         layer.bias_in_place::<i32>(plan)
@@ -125,6 +134,9 @@ impl Arithmetic for f32 {
     type Weight = f32;
     type Centred = f32;
     type Sum = f32;
+
+    #[cfg(hosted)]
+    const ROW_PRODUCT: Option<RowProduct<Self>> = Some(Vectors::multiply_float);
 
     fn first_sums(layer: &Layer, plan: &mut PlanBuilder) -> Result<Span> {
         layer.bias_in_place::<f32>(plan)

@@ -200,6 +200,8 @@ pub struct Filter<'a, T: Arithmetic> {
     pub scaling: Scaling<'a>,
     /// What to take off each input value. It is zero if the bias makes up for that.
     pub input_zero_point: i32,
+    #[cfg(hosted)]
+    pub backend: crate::Backend,
     /// See [`Form::Paired`].
     #[allow(dead_code, reason = "only some back ends have this form")]
     pub is_paired: bool,
@@ -250,6 +252,8 @@ impl FilterParams {
         Ok(Filter {
             weights,
             bias,
+            #[cfg(hosted)]
+            backend: reader.backend,
             scaling: Scaling {
                 mantissas,
                 right_shifts: &<[i8]>::ref_from_bytes(shifts.as_bytes()).unwrap_or_default()[..count],

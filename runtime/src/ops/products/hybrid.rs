@@ -7,6 +7,7 @@ use super::numbers::{tabulate_sums, variant};
 use crate::ops::activation::clamp;
 use crate::ops::linear::{Arithmetic, Filter, Layer, float_dot};
 use crate::ops::prelude::*;
+use crate::ops::real;
 
 variant! {
     /// float32 with int8 weights.
@@ -62,8 +63,7 @@ impl Arithmetic for Hybrid {
 
 /// Sets `rounded` to `values` as they would be after a trip through int8.
 pub fn round_to_levels(values: &[f32], is_asymmetric: bool, rounded: &mut [f32]) {
-    let (min, max) =
-        values.iter().fold((0.0f32, 0.0f32), |(min, max), &value| (min.min(value), max.max(value)));
+    let (min, max) = (real::fold(values, 0.0, real::lesser), real::fold(values, 0.0, real::greater));
     let (scale, inverse, lowest, zero_point) = if min == max {
         (1.0, 1.0, -128.0, 0.0)
     } else if is_asymmetric {
@@ -78,7 +78,8 @@ pub fn round_to_levels(values: &[f32], is_asymmetric: bool, rounded: &mut [f32])
         (range / 127.0, 127.0 / range, -127.0, 0.0)
     };
     for (rounded, value) in rounded.iter_mut().zip(values) {
-        *rounded = (clamp(libm::roundf(zero_point + value * inverse), lowest, 127.0) - zero_point) * scale;
+        let level = clamp(real::round(zero_point + value * inverse) as f32, lowest, 127.0);
+        *rounded = if value.is_nan() { *value } else { (level - zero_point) * scale };
     }
 }
 

@@ -23,6 +23,21 @@ impl Hints {
     pub fn for_images(layer: &Layer, bias_type: TensorType) -> Self {
         Self { bias_type, sample: layer.input.shape.stride(0), is_asymmetric: true }
     }
+
+    pub fn for_conv(options: &Conv2dOptions, layer: &Layer, product: &Product) -> Self {
+        let scales = layer.weights.quantization.scales;
+        // LiteRT has a symmetric kernel for one scale and one group, and an asymmetric one for the rest.
+        let is_asymmetric = product.groups > 1 || scales.iter().any(|scale| *scale != scales[0]);
+        Self { is_asymmetric, ..Self::for_images(layer, options.bias_type) }
+    }
+
+    pub fn for_dense(options: &FullyConnectedOptions, layer: &Layer) -> Self {
+        Self {
+            bias_type: options.bias_type,
+            sample: layer.weights.shape[1],
+            is_asymmetric: options.asymmetric_inputs,
+        }
+    }
 }
 
 /// A way of storing a layer's numbers.
@@ -98,10 +113,8 @@ pub fn input<F: Format>(layer: &Layer, hints: Hints, plan: &mut PlanBuilder) -> 
 
 pub fn lower_conv<F: Format>(options: &Conv2dOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
     let layer = Layer::new(node, options.activation, 0)?;
-    let (product, scales) = (Product::of(options, &layer)?, layer.weights.quantization.scales);
-    // LiteRT has a symmetric kernel for one scale and one group, and an asymmetric one for the rest.
-    let is_asymmetric = product.groups > 1 || scales.iter().any(|scale| *scale != scales[0]);
-    let hints = Hints { is_asymmetric, ..Hints::for_images(&layer, options.bias_type) };
+    let product = Product::of(options, &layer)?;
+    let hints = Hints::for_conv(options, &layer, &product);
     let operands = [input::<F>(&layer, hints, plan)?, F::weights(&layer.weights, plan)?];
     product.lower::<F::Number>(&layer, operands, plan)
 }
@@ -123,10 +136,9 @@ pub fn lower_dense<F: Format>(
     plan: &mut PlanBuilder,
 ) -> Result<()> {
     let layer = dense::layer(options, node)?;
-    let sample = layer.weights.shape[1];
-    let hints = Hints { bias_type: options.bias_type, sample, is_asymmetric: options.asymmetric_inputs };
+    let hints = Hints::for_dense(options, &layer);
     let operands = [input::<F>(&layer, hints, plan)?, F::weights(&layer.weights, plan)?];
-    if layer.input.elements() == sample {
+    if layer.input.elements() == hints.sample {
         dense::emit_vector::<F::Number>(&layer, operands, plan)
     } else {
         dense::product(&layer).lower::<F::Number>(&layer, operands, plan)

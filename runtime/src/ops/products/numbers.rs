@@ -2,6 +2,8 @@
 
 use flatling_schema::I64;
 
+#[cfg(hosted)]
+use crate::backend::host::{RowProduct, Vectors};
 use crate::ops::activation::saturate;
 use crate::ops::linear::{Arithmetic, Filter, Layer};
 use crate::ops::prelude::*;
@@ -88,6 +90,9 @@ impl Arithmetic for i16 {
     type Weight = i8;
     type Centred = i16;
     type Sum = I64;
+
+    #[cfg(hosted)]
+    const ROW_PRODUCT: Option<RowProduct<Self>> = Some(Vectors::multiply_int16);
 
     fn first_sums(layer: &Layer, plan: &mut PlanBuilder) -> Result<Span> {
         require_all_centred(layer)?;

@@ -1,12 +1,12 @@
 //! What the float layers with state share.
 
 use super::{dot_rows, take};
+use crate::backend::Backend;
 use crate::ops::activation::{clamp, real_bounds};
 use crate::ops::linear::float_dot;
 use crate::ops::prelude::*;
 use crate::ops::products::hybrid::round_to_levels;
-use crate::ops::sigmoid::Tanh;
-use crate::ops::unary::Function;
+use crate::ops::real;
 
 plan_data! {
     /// Unlike the linear layers, these can end in TANH.
@@ -25,7 +25,15 @@ impl FloatActivation {
 
     #[inline]
     pub fn apply(&self, value: f32) -> f32 {
-        if self.is_tanh != 0 { Tanh::apply(&(), value) } else { clamp(value, self.bounds[0], self.bounds[1]) }
+        if self.is_tanh != 0 { real::tanh(value) } else { clamp(value, self.bounds[0], self.bounds[1]) }
+    }
+
+    pub fn apply_in_place(&self, backend: Backend, values: &mut [f32]) {
+        if self.is_tanh != 0 {
+            real::apply_in_place(backend, values, real::tanh);
+        } else {
+            values.iter_mut().for_each(|value| *value = self.apply(*value));
+        }
     }
 }
 
@@ -38,7 +46,7 @@ pub trait Weight: Element {
     /// `values` as the reference multiplies them by such weights.
     fn operand<'a>(values: &'a [f32], is_asymmetric: bool, scratch: &'a mut [u8]) -> &'a [f32];
     /// Adds to each of `sums` the dot product of `values` and a row of `weights`.
-    fn dot_rows(values: &[f32], weights: &[Self], scale: f32, sums: &mut [f32]);
+    fn dot_rows(backend: Backend, values: &[f32], weights: &[Self], scale: f32, sums: &mut [f32]);
 }
 
 impl Weight for f32 {
@@ -54,7 +62,11 @@ impl Weight for f32 {
         values
     }
 
-    fn dot_rows(values: &[f32], weights: &[f32], _: f32, sums: &mut [f32]) {
+    fn dot_rows(_backend: Backend, values: &[f32], weights: &[f32], _: f32, sums: &mut [f32]) {
+        #[cfg(hosted)]
+        if let Some(vectors) = _backend.vectors_for_rows(values.len()) {
+            return vectors.add_float_rows(values, weights, sums);
+        }
         dot_rows(values, 0, weights, sums);
     }
 }
@@ -74,7 +86,7 @@ impl Weight for i8 {
         rounded
     }
 
-    fn dot_rows(values: &[f32], weights: &[i8], scale: f32, sums: &mut [f32]) {
+    fn dot_rows(_: Backend, values: &[f32], weights: &[i8], scale: f32, sums: &mut [f32]) {
         for (sum, row) in sums.iter_mut().zip(weights.chunks_exact(values.len())) {
             *sum += scale * float_dot(0.0, values, row, |value, weight| value * f32::from(weight));
         }

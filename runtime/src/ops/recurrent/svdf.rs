@@ -171,13 +171,13 @@ impl<W: Weight> Numbers for Float<W> {
 
     fn feature(params: &FloatParams, input: &[f32], weights: &[W]) -> f32 {
         let mut sum = [0.0];
-        W::dot_rows(input, weights, params.scales[0], &mut sum);
+        W::dot_rows(crate::Backend::BUILT, input, weights, params.scales[0], &mut sum);
         sum[0]
     }
 
     fn weigh(params: &FloatParams, sum: f32, memory: &[f32], weights: &[W]) -> f32 {
         let mut sum = [sum];
-        W::dot_rows(memory, weights, params.scales[1], &mut sum);
+        W::dot_rows(crate::Backend::BUILT, memory, weights, params.scales[1], &mut sum);
         sum[0]
     }
 

@@ -3,83 +3,81 @@
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::geometry::Bands;
-use crate::backend::host::{Kind, LANES, Lanes, Number};
+use crate::backend::host::winograd::{self, INPUT_MIX};
+use crate::backend::host::{Kind, LANES, Lanes, Number, enable};
 use crate::tensor::Plain;
+
+/// The values that are staged at once.
+const CHUNK: usize = 2 * LANES;
 
 /// One image of the input.
 pub struct Image<'a, T> {
     pub bands: &'a Bands,
     pub values: &'a [T],
-    /// See [`Bands::blank_len`].
+    /// A row of the value that stands for zero. See [`Bands::blank_len`].
     pub blank_row: &'a [T],
 }
 
 impl<T: Number> Image<'_, T> {
     /// Fills `staged`, which has whole rows, for the output from row `first` on.
     pub fn stage<L: Lanes<T>>(&self, lanes: L, first: usize, staged: &mut [u8]) {
-        let y = self.bands.window.y;
-        let top = (first * usize::from(y.stride)).wrapping_sub(y.padding.into());
-        let padding = L::Staged::from(self.blank_row[0]);
-        if self.bands.kind() == Kind::Depthwise && const { size_of::<L::Staged>() < 4 } {
-            let padding = lane_of::<L::Staged>([padding; 4]);
-            lanes.enabled(
-                #[inline(always)]
-                || {
-                    self.for_each_row(
-                        top,
-                        padding,
-                        staged,
-                        #[inline(always)]
-                        |row, columns, staged| {
-                            let row = |tap: usize| {
-                                let row = self.row(row.wrapping_add(tap * usize::from(y.dilation)));
-                                &row.unwrap_or(self.blank_row)[..columns]
-                            };
-                            let pair = [row(0), row(1)];
-                            let [third, fourth] =
-                                if size_of::<L::Staged>() == 1 { [row(2), row(3)] } else { pair };
-                            interleave(lanes, [pair[0], pair[1], third, fourth], staged);
-                        },
-                    );
-                },
-            );
-        } else if self.bands.pitch == 1
-            && self.bands.staged_width == self.bands.window.x.input
-            && self.bands.window.x.padding == 0
-        {
-            // Whole rows follow one another, which matters when they are short.
-            let staged = elements(staged);
-            let above = (top.cast_signed().min(0).unsigned_abs() * self.row_len()).min(staged.len());
-            let inside = self.values.get(top.cast_signed().max(0).cast_unsigned() * self.row_len()..);
-            lanes.enabled(
-                #[inline(always)]
-                || {
-                    pad(
-                        staged,
-                        above,
-                        inside.unwrap_or_default().len(),
-                        padding,
-                        #[inline(always)]
-                        |staged| widen(inside.unwrap_or_default(), staged),
-                    )
-                },
-            );
-        } else {
-            lanes.enabled(
-                #[inline(always)]
-                || {
-                    self.for_each_row(
-                        top,
-                        padding,
-                        staged,
-                        #[inline(always)]
-                        |row, _, staged| match self.row(row) {
-                            Some(values) => widen(values, staged),
-                            None => staged.fill(padding),
-                        },
-                    );
-                },
-            );
+        let (bands, padding) = (self.bands, L::Staged::from(self.blank_row[0]));
+        // Rows above the image have indices that wrap around.
+        let top = (first * usize::from(bands.window.y.stride)).wrapping_sub(bands.window.y.padding.into());
+        let has_whole_rows =
+            bands.pitch == 1 && bands.staged_width == bands.window.x.input && bands.window.x.padding == 0;
+        match bands.kind() {
+            Kind::Depthwise if const { size_of::<L::Staged>() < 4 } => {
+                enable!(lanes, || self.interleave(lanes, top, elements(staged)))
+            }
+            Kind::Winograd if const { Kind::has_winograd::<T>(L::BACKEND) } => {
+                enable!(lanes, || self.mix(lanes, top, elements(staged)))
+            }
+            // This matters when rows are short.
+            _ if has_whole_rows => enable!(lanes, || {
+                let [above, skipped] = [top.cast_signed().min(0), top.cast_signed().max(0)]
+                    .map(|rows| rows.unsigned_abs() * self.row_len());
+                let values = self.values.get(skipped..).unwrap_or_default();
+                widen(values, pad(elements(staged), above, values.len(), padding));
+            }),
+            _ => enable!(lanes, || {
+                for (index, staged) in elements(staged).chunks_exact_mut(self.staged_len()).enumerate() {
+                    let values = self.row(top.wrapping_add(index * bands.pitch as usize)).unwrap_or_default();
+                    widen(values, pad(staged, self.left_len(), values.len(), padding));
+                }
+            }),
+        }
+    }
+
+    /// Gives each lane the values of as many taps down as it holds.
+    #[inline(always)]
+    fn interleave<L: Lanes<T>>(&self, lanes: L, top: usize, staged: &mut [u32]) {
+        let lane = |values: [T; 4]| {
+            u32::read_from_prefix(values.map(L::Staged::from).as_bytes()).map_or(0, |(lane, _)| lane)
+        };
+        let (padding, dilation) = (lane([self.blank_row[0]; 4]), usize::from(self.bands.window.y.dilation));
+        for (index, staged) in staged.chunks_exact_mut(self.staged_len()).enumerate() {
+            let staged = pad(staged, self.left_len(), self.row_len(), padding);
+            let tap = |tap: usize| {
+                self.row_or_blank(top.wrapping_add(
+                    index * self.bands.pitch as usize + tap % (4 / size_of::<L::Staged>()) * dilation,
+                ))
+            };
+            combine([tap(0), tap(1), tap(2), tap(3)], staged, |rows| lanes.interleave(rows), lane);
+        }
+    }
+
+    /// Makes Winograd's planes.
+    #[inline(always)]
+    fn mix<L: Lanes<T>>(&self, lanes: L, top: usize, staged: &mut [L::Staged]) {
+        for (index, staged) in staged.chunks_exact_mut(self.staged_len()).enumerate() {
+            let (first, (rows, factors)) =
+                (index / winograd::PLANES * winograd::ROWS, INPUT_MIX[index % winograd::PLANES]);
+            let factors = factors.map(|factor| L::Staged::from(T::from_i32(factor.into())));
+            let mix = |values| winograd::mix_values(values, factors);
+            let staged = pad(staged, self.left_len(), self.row_len(), mix([self.blank_row[0]; 4]));
+            let row = |term: usize| self.row_or_blank(top.wrapping_add(first + rows[term]));
+            combine([row(0), row(1), row(2), row(3)], staged, |rows| lanes.mix(rows, factors), mix);
         }
     }
 
@@ -88,37 +86,26 @@ impl<T: Number> Image<'_, T> {
         self.bands.window.x.input as usize * self.bands.channels as usize
     }
 
-    /// `None` in the padding, where the index may have wrapped around.
+    #[inline(always)]
+    fn staged_len(&self) -> usize {
+        self.bands.staged_width as usize * self.bands.channels as usize
+    }
+
+    /// The padding before each row.
+    #[inline(always)]
+    fn left_len(&self) -> usize {
+        usize::from(self.bands.window.x.padding) * self.bands.channels as usize
+    }
+
     #[inline(always)]
     fn row(&self, index: usize) -> Option<&[T]> {
         (index < self.bands.window.y.input as usize)
             .then(|| &self.values[index * self.row_len()..][..self.row_len()])
     }
 
-    /// Pads the sides of each staged row, and has `fill` do the rest, given the image's row and the length.
     #[inline(always)]
-    fn for_each_row<S: Plain>(
-        &self,
-        top: usize,
-        padding: S,
-        staged: &mut [u8],
-        fill: impl Fn(usize, usize, &mut [S]),
-    ) {
-        let (channels, pitch) = (self.bands.channels as usize, self.bands.pitch as usize);
-        let (len, left) = (
-            self.bands.staged_width as usize * channels,
-            usize::from(self.bands.window.x.padding) * channels,
-        );
-        for (index, staged) in elements(staged).chunks_exact_mut(len).enumerate() {
-            pad(
-                staged,
-                left.min(len),
-                self.row_len(),
-                padding,
-                #[inline(always)]
-                |staged| fill(top.wrapping_add(index * pitch), staged.len(), staged),
-            );
-        }
+    fn row_or_blank(&self, index: usize) -> &[T] {
+        self.row(index).unwrap_or(self.blank_row)
     }
 }
 
@@ -127,80 +114,44 @@ fn elements<S: Plain>(bytes: &mut [u8]) -> &mut [S] {
     <[S]>::mut_from_bytes(bytes).unwrap_or_default()
 }
 
-/// Pads `staged` but for up to `len` values from `start` on, which it leaves to `fill`.
+/// Pads `staged`, but for up to `len` values from `start` on, which it returns.
 #[inline(always)]
-fn pad<S: Copy>(staged: &mut [S], start: usize, len: usize, padding: S, fill: impl FnOnce(&mut [S])) {
-    let (before, rest) = staged.split_at_mut(start);
+fn pad<S: Copy>(staged: &mut [S], start: usize, len: usize, padding: S) -> &mut [S] {
+    let (before, rest) = staged.split_at_mut(start.min(staged.len()));
     let (inside, after) = rest.split_at_mut(len.min(rest.len()));
     for side in [before, after] {
-        by_chunks::<_, LANES>(
-            side,
-            #[inline(always)]
-            |_, chunk| *chunk = [padding; LANES],
-            |_| padding,
-        );
+        combine::<S, S, LANES, 0>([], side, |_| [padding; LANES], |_| padding);
     }
-    fill(inside);
-}
-
-/// Fills `staged` with whole chunks, of which the last may overlap, or one by one if it is shorter than a chunk.
-#[inline(always)]
-fn by_chunks<S, const N: usize>(
-    staged: &mut [S],
-    chunk: impl Fn(usize, &mut [S; N]),
-    one: impl Fn(usize) -> S,
-) {
-    let len = staged.len();
-    for (index, values) in staged.as_chunks_mut().0.iter_mut().enumerate() {
-        chunk(index * N, values);
-    }
-    match staged.last_chunk_mut() {
-        Some(_) if len.is_multiple_of(N) => {}
-        Some(last) => chunk(len - N, last),
-        None => staged.iter_mut().enumerate().for_each(|(index, value)| *value = one(index)),
-    }
-}
-
-#[inline(always)]
-fn chunk_at<T, const N: usize>(values: &[T], start: usize) -> &[T; N] {
-    &values[start..][..N].as_chunks().0[0]
+    inside
 }
 
 #[inline(always)]
 fn widen<T: Copy, S: From<T>>(values: &[T], staged: &mut [S]) {
-    let values = &values[..staged.len()];
-    by_chunks::<S, { 2 * LANES }>(
-        staged,
-        #[inline(always)]
-        |start, staged| {
-            let values: [T; 2 * LANES] = *chunk_at(values, start);
-            for lane in 0..2 * LANES {
-                staged[lane] = values[lane].into();
-            }
-        },
-        |index| values[index].into(),
-    );
+    combine([values], staged, |[values]: [&[T; CHUNK]; 1]| values.map(S::from), |[value]| value.into());
 }
 
-/// As many of `values` as fit in a lane.
+/// Fills `staged` from the same positions of `rows`: in chunks, of which the last may overlap the one before,
+/// or one by one if it is shorter than a chunk.
 #[inline(always)]
-fn lane_of<S: Plain>(values: [S; 4]) -> u32 {
-    u32::read_from_prefix(values.as_bytes()).map_or(0, |(lane, _)| lane)
-}
-
-#[inline(always)]
-fn interleave<T: Number, L: Lanes<T>>(lanes: L, [a, b, c, d]: [&[T]; 4], staged: &mut [u32]) {
-    by_chunks(
-        staged,
-        #[inline(always)]
-        |start, staged| {
-            *staged = lanes.interleave([
-                chunk_at(a, start),
-                chunk_at(b, start),
-                chunk_at(c, start),
-                chunk_at(d, start),
-            ]);
-        },
-        |index| lane_of::<L::Staged>([a[index].into(), b[index].into(), c[index].into(), d[index].into()]),
-    );
+fn combine<T: Copy, S, const N: usize, const ROWS: usize>(
+    rows: [&[T]; ROWS],
+    staged: &mut [S],
+    chunk: impl Fn([&[T; N]; ROWS]) -> [S; N],
+    one: impl Fn([T; ROWS]) -> S,
+) {
+    let len = staged.len();
+    let rows = rows.map(|row| &row[..len]);
+    if len < N {
+        return staged
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, staged)| *staged = one(rows.map(|row| row[index])));
+    }
+    let whole = rows.map(|row| row.as_chunks::<N>().0);
+    for (index, staged) in staged.as_chunks_mut().0.iter_mut().enumerate() {
+        *staged = chunk(whole.map(|chunks| &chunks[index]));
+    }
+    if let Some(last) = staged.last_chunk_mut().filter(|_| !len.is_multiple_of(N)) {
+        *last = chunk(rows.map(|row| &row[len - N..].as_chunks().0[0]));
+    }
 }

@@ -1,8 +1,8 @@
 //! How a layer's input is cut into bands, and where a patch lies in a staged band.
 
+use super::weights::Filters;
 use crate::backend::Backend;
-use crate::backend::host::{Kind, LANES, Layout, Number};
-use crate::ops::linear::Layer;
+use crate::backend::host::{Kind, LANES, Layout, Number, TILE_PIXELS, winograd};
 use crate::ops::linear::conv::Product;
 use crate::ops::prelude::*;
 use crate::ops::window::{Slide, Window};
@@ -25,14 +25,42 @@ pub struct Convolution {
     filters: usize,
     /// The size of the input and of the output.
     elements: usize,
+    batch: usize,
 }
 
 impl Convolution {
-    pub fn new(layer: &Layer, &Product { window: Window { y, x }, channels, groups }: &Product) -> Self {
+    pub fn new(
+        Filters { layer, kept, .. }: &Filters,
+        &Product { window: Window { y, x }, channels, groups }: &Product,
+    ) -> Self {
         let is_flat = y.input == 1 && y.output == 1 && y.taps == 1 && y.padding == 0;
         let window = if is_flat { Window { y: x, x: Slide::pointwise(1) } } else { Window { y, x } };
         let elements = layer.input.elements() + layer.output.elements();
-        Self { window, channels, groups, filters: layer.channels(), elements }
+        let batch = layer.output.elements() / layer.channels() / (y.output as usize * x.output as usize);
+        Self { window, channels, groups, filters: kept.len(), elements, batch }
+    }
+
+    /// The fastest way to compute a layer that is not depthwise.
+    pub fn best_kind<T: Number>(&self, backend: Backend) -> Kind {
+        /// Below this many bytes in a row of a patch, mixing the planes takes what they save.
+        const LEAST_ROW_BYTES: usize = 64;
+        /// With more weights than this for each patch, fetching twice as many takes what they save.
+        const MOST_WEIGHTS_PER_PATCH: usize = 16 << 10;
+        let Window { y, x } = self.window;
+        let (height, width) = (y.output as usize, x.output as usize);
+        let (row, sets) = (usize::from(x.taps) * self.channels, height.div_ceil(winograd::ROWS));
+        let suits_winograd = Kind::has_winograd::<T>(backend)
+            && (y.taps, y.stride, y.dilation, self.groups) == (3, 1, 1, 1)
+            && row * Layout::of::<T>(backend, Kind::Winograd).value_bytes >= LEAST_ROW_BYTES
+            && 3 * row < winograd::MOST_DEPTH
+            && self.filters > LANES
+            && 4 * sets * winograd::PLANES <= 3 * 3 * height
+            && sets * width >= TILE_PIXELS.max(3 * row * self.filters / MOST_WEIGHTS_PER_PATCH);
+        match self.batch * height * width {
+            pixels if pixels <= Kind::most_vector_pixels::<T>(backend) => Kind::Vector,
+            _ if suits_winograd => Kind::Winograd,
+            _ => Kind::Matrix,
+        }
     }
 }
 
@@ -50,6 +78,8 @@ plan_data! {
         pub pitch: u32,
         /// The staged rows that a patch covers, from first to last.
         pub patch_rows: u32,
+        /// The staged rows from one row of patches to the next.
+        pub rows_per_step: u32,
         /// Of the output.
         pub rows_per_band: u32,
         /// About how many multiplications a result is worth.
@@ -84,16 +114,10 @@ impl Bands {
         (self.staged_width as usize).saturating_mul(self.pixel_bytes as usize)
     }
 
-    /// The staged rows from one row of the output to the next.
-    #[inline]
-    pub fn rows_per_step(&self) -> usize {
-        usize::from(self.window.y.stride) / self.pitch as usize
-    }
-
     /// The staged rows for so many of the output.
     #[inline]
     pub fn staged_rows(&self, rows: usize) -> usize {
-        (rows - 1) * self.rows_per_step() + self.patch_rows as usize
+        (rows.div_ceil(self.kind().rows()) - 1) * self.rows_per_step as usize + self.patch_rows as usize
     }
 
     pub fn scratch_bytes(&self) -> usize {
@@ -101,20 +125,24 @@ impl Bands {
         if self.is_direct == 0 { staged.saturating_add(2 * SLACK_BYTES) } else { 0 }
     }
 
-    /// The length of the row that stands in for padding. Only interleaving reads more than its first value.
+    /// The length of the row that stands in for padding. Only rows that are combined read more than its first value.
     pub fn blank_len(&self) -> usize {
-        if self.kind() == Kind::Depthwise { self.window.x.input as usize * self.channels as usize } else { 1 }
+        if matches!(self.kind(), Kind::Depthwise | Kind::Winograd) {
+            self.window.x.input as usize * self.channels as usize
+        } else {
+            1
+        }
     }
 
     fn best_rows(&self) -> usize {
-        let step_bytes = self.rows_per_step().saturating_mul(self.row_bytes());
-        let overlap = (self.patch_rows as usize).div_ceil(self.rows_per_step()) - 1;
+        let step_bytes = (self.rows_per_step as usize).saturating_mul(self.row_bytes());
+        let overlap = (self.patch_rows as usize).div_ceil(self.rows_per_step as usize) - 1;
         let wanted = LEAST_BAND_PIXELS.div_ceil(self.width()).max(4 * overlap);
         let rows =
             (SMALL_BAND_BYTES / step_bytes).max(wanted.min((LARGE_BAND_BYTES / step_bytes).max(overlap)));
-        // Tiles have six pixels.
-        let whole_tiles = 6 / gcd(6, self.width());
-        let rows = if rows >= whole_tiles { rows.next_multiple_of(whole_tiles) } else { rows.max(1) };
+        let whole_tiles = TILE_PIXELS / gcd(TILE_PIXELS, self.width());
+        let rows = self.kind().rows()
+            * if rows >= whole_tiles { rows.next_multiple_of(whole_tiles) } else { rows.max(1) };
         let height = self.window.y.output as usize;
         if 2 * height < 3 * rows { height } else { rows }
     }
@@ -135,10 +163,11 @@ pub struct Geometry {
 impl Geometry {
     /// Declines a window that is nearly all padding or holes, since staging would take more than the layer.
     pub fn new<T: Number>(convolution: Convolution, kind: Kind, backend: Backend) -> Result<Self> {
-        let Convolution { window: window @ Window { y, x }, channels, groups, filters, elements } =
+        let Convolution { window: window @ Window { y, x }, channels, groups, filters, elements, .. } =
             convolution;
         let (layout, is_depthwise) = (Layout::of::<T>(backend, kind), kind == Kind::Depthwise);
-        let [height, width] = [y.taps, x.taps].map(usize::from);
+        let is_mixed = kind == Kind::Winograd;
+        let (height, width) = (if is_mixed { winograd::PLANES } else { y.taps.into() }, usize::from(x.taps));
         // A depthwise lane holds the taps of several rows.
         let lane_rows = if is_depthwise { layout.group } else { 1 };
         let (rows_of_runs, spacing) = (height.div_ceil(lane_rows), lane_rows * usize::from(y.dilation));
@@ -152,7 +181,8 @@ impl Geometry {
         let is_unpadded = |slide: Slide| slide.padding == 0 && reach(slide) <= slide.input as usize;
         let staged_width = if is_unpadded(x) { x.input as usize } else { reach(x) };
         let taps_are_adjacent = !is_depthwise && groups == 1 && (x.dilation == 1 || width == 1);
-        let rows_are_adjacent = taps_are_adjacent && staged_width == width && (spacing == 1 || height == 1);
+        let rows_are_adjacent =
+            taps_are_adjacent && !is_mixed && staged_width == width && (spacing == 1 || height == 1);
         let (run_counts, run_len) = match () {
             () if is_depthwise => ([rows_of_runs, width], lane_rows),
             () if rows_are_adjacent => ([1, 1], height * width * channels),
@@ -161,8 +191,11 @@ impl Geometry {
         };
         let has_whole_steps =
             if is_depthwise { channels.is_multiple_of(LANES) } else { run_len.is_multiple_of(layout.group) };
-        let is_direct =
-            pixel_bytes == channels * size_of::<T>() && has_whole_steps && is_unpadded(y) && is_unpadded(x);
+        let is_direct = !is_mixed
+            && pixel_bytes == channels * size_of::<T>()
+            && has_whole_steps
+            && is_unpadded(y)
+            && is_unpadded(x);
         let pitch =
             if is_direct { 1 } else { gcd(y.stride.into(), if rows_of_runs == 1 { 0 } else { spacing }) };
 
@@ -178,8 +211,9 @@ impl Geometry {
             pixel_bytes: pixel_bytes as u32,
             pitch: pitch as u32,
             patch_rows: ((rows_of_runs - 1) * spacing / pitch + 1) as u32,
+            rows_per_step: (if is_mixed { height } else { usize::from(y.stride) / pitch }) as u32,
             rows_per_band: 1,
-            result_work: (if is_depthwise { 2 * products } else { products } + 12) as u32,
+            result_work: (if is_depthwise { 2 * products } else { products / kind.rows() } + 12) as u32,
             steps_per_run: steps_per_run as u32,
             kind: kind as u16,
             is_direct: is_direct.into(),
@@ -191,8 +225,13 @@ impl Geometry {
         Ok(Self { bands, layout, run_counts, run_distances, run_len })
     }
 
-    pub fn runs(&self) -> usize {
+    fn runs(&self) -> usize {
         self.run_counts[0] * self.run_counts[1]
+    }
+
+    /// The packed weights of a channel.
+    pub fn padded_depth(&self) -> usize {
+        self.runs() * self.run_len.next_multiple_of(self.layout.group)
     }
 
     /// Stores where each run starts in a patch.
@@ -204,15 +243,6 @@ impl Geometry {
             }
             Ok(())
         })
-    }
-
-    /// Where the weights of `run` start among a channel's, and the distance between them.
-    pub fn weights_of(&self, run: usize) -> (usize, usize) {
-        let across = self.run_counts[1];
-        match self.bands.kind() {
-            Kind::Depthwise => (run / across * self.run_len * across + run % across, across),
-            _ => (run * self.run_len, 1),
-        }
     }
 }
 

@@ -15,71 +15,105 @@ use self::run::StagedParams;
 use self::weights::{Filters, Pack};
 use super::activation::Bounds;
 use super::linear::conv::Product;
+use super::linear::pruned::{Pruning, Spread};
 use super::linear::{Layer, dense, depthwise};
 use super::prelude::*;
-use crate::backend::host::Kind;
+use super::products::layers::{Format, Hints};
+use crate::backend::host::{Kind, LANES};
 
 /// The multiplications in a piece, which take about a millisecond.
 const PIECE_WORK: usize = 1 << 26;
 
-pub fn lower_conv<T: Pack>(options: &Conv2dOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+/// Lowers a layer in format `F`, whose activations are `T`s.
+pub fn lower_conv<F: Format, T: Pack>(
+    options: &Conv2dOptions,
+    node: &Node,
+    plan: &mut PlanBuilder,
+) -> Result<()> {
     only_if(plan.has_vectors())?;
     let layer = Layer::new(node, options.activation, 0)?;
-    lower::<T>(&layer, Product::of(options, &layer)?, plan)
+    let product = Product::of(options, &layer)?;
+    lower::<T>(&layer, &product, (F::input, Hints::for_conv(options, &layer, &product)), plan)
 }
 
-pub fn lower_dense<T: Pack>(
+pub fn lower_dense<F: Format, T: Pack>(
     options: &FullyConnectedOptions,
     node: &Node,
     plan: &mut PlanBuilder,
 ) -> Result<()> {
     only_if(plan.has_vectors())?;
     let layer = dense::layer(options, node)?;
-    lower::<T>(&layer, dense::product(&layer), plan)
+    lower::<T>(&layer, &dense::product(&layer), (F::input, Hints::for_dense(options, &layer)), plan)
 }
 
-pub fn lower_depthwise<T: Pack>(
+pub fn lower_depthwise<F: Format, T: Pack>(
     options: &DepthwiseConv2dOptions,
     node: &Node,
     plan: &mut PlanBuilder,
 ) -> Result<()> {
     only_if(plan.has_vectors())?;
     let (layer, window, multiplier) = depthwise::describe(options, node)?;
-    let channels = layer.channels() / multiplier;
+    let (channels, hints) = (layer.channels() / multiplier, Hints::for_images(&layer, TensorType::Int64));
     if depthwise::is_better_as_groups(channels, multiplier) {
-        return lower::<T>(&layer, Product { window, channels, groups: channels }, plan);
+        return lower::<T>(&layer, &Product { window, channels, groups: channels }, (F::input, hints), plan);
     }
-    let filters = Filters::<T>::of(&layer, plan)?;
-    let convolution = Convolution::new(&layer, &Product { window, channels: layer.channels(), groups: 1 });
+    let filters = Filters::of::<T>(&layer, plan)?;
+    let convolution = Convolution::new(&filters, &Product { window, channels: layer.channels(), groups: 1 });
     let geometry = Geometry::new::<T>(convolution, Kind::Depthwise, plan.backend())?;
-    let input = depthwise::repeat(&layer, plan.value(&layer.input)?, multiplier, plan)?;
-    emit(&filters, geometry, input, plan)
+    let input = F::input(plan.value(&layer.input)?, hints, plan)?;
+    let values = [depthwise::repeat(&layer, input, multiplier, plan)?, plan.output(&layer.output)?];
+    emit::<T>(&filters, &geometry, values, plan)
 }
 
-fn lower<T: Pack>(layer: &Layer, product: Product, plan: &mut PlanBuilder) -> Result<()> {
-    let filters = Filters::<T>::of(layer, plan)?;
-    let has_few_pixels =
-        layer.output.elements() / layer.channels() <= Kind::most_vector_pixels::<T>(plan.backend());
-    let kind = if has_few_pixels { Kind::Vector } else { Kind::Matrix };
-    let geometry = Geometry::new::<T>(Convolution::new(layer, &product), kind, plan.backend())?;
-    emit(&filters, geometry, plan.value(&layer.input)?, plan)
+/// [`Format::input`], and what it needs to know.
+type Input = (fn(Value, Hints, &mut PlanBuilder) -> Result<Value>, Hints);
+
+fn lower<T: Pack>(
+    layer: &Layer,
+    product: &Product,
+    (input, hints): Input,
+    plan: &mut PlanBuilder,
+) -> Result<()> {
+    let mut filters = Filters::of::<T>(layer, plan)?;
+    let pruning = pruning::<T>(layer, product);
+    if let Some(pruning) = &pruning {
+        filters.kept = pruning.kept().collect();
+    }
+    let convolution = Convolution::new(&filters, product);
+    let geometry =
+        Geometry::new::<T>(convolution, convolution.best_kind::<T>(plan.backend()), plan.backend())?;
+    let input = input(plan.value(&layer.input)?, hints, plan)?;
+    let Some(pruning) = pruning else {
+        return emit::<T>(&filters, &geometry, [input, plan.output(&layer.output)?], plan);
+    };
+    let results = plan.temporary(layer.output.elements() / layer.channels() * filters.kept.len())?;
+    emit::<T>(&filters, &geometry, [input, results], plan)?;
+    Spread::emit(&pruning, layer, results, plan)
+}
+
+/// The filters to keep, if so many others are all zeros that it pays to spread the results.
+fn pruning<'a, T: Pack>(layer: &Layer<'a>, product: &Product) -> Option<Pruning<'a>> {
+    /// Spreading a result costs about as much as this many products.
+    const SPREADING_COST: usize = 48;
+    let is_possible = T::TYPE == TensorType::Int8 && layer.channel_axis == 0 && product.groups == 1;
+    is_possible.then(|| Pruning::of(layer, LANES, SPREADING_COST).ok())?
 }
 
 fn emit<T: Pack>(
-    filters: &Filters<T>,
-    geometry: Geometry,
-    input: Value,
+    filters: &Filters,
+    geometry: &Geometry,
+    [input, output]: [Value; 2],
     plan: &mut PlanBuilder,
 ) -> Result<()> {
     let (layer, bands) = (filters.layer, geometry.bands);
     let (bounds, zero_point) =
         (Bounds::new::<T>(layer.activation, &layer.output)?, layer.output.zero_point()?);
-    let (channels, has_large_multiplier) = filters.store_channels(&geometry, plan)?;
+    let (channels, has_large_multiplier) = T::store_channels(filters, &filters.vectors(geometry), plan)?;
     let padding = T::from_i32(layer.input.zero_point()?);
     let params = StagedParams {
         bands,
         runs: geometry.store_runs(plan)?,
-        weights: filters.store_weights(&geometry, plan)?,
+        weights: filters.store_weights::<T>(geometry, plan)?,
         channels,
         blank_row: plan.table(bands.blank_len(), |row| {
             row.fill(padding);
@@ -90,11 +124,16 @@ fn emit<T: Pack>(
         has_large_multiplier: has_large_multiplier.into(),
         is_rectified: (bounds.get::<T>().0 >= T::from_i32(zero_point)).into(),
     };
-    let count = layer.output.elements() / (bands.width() * layer.channels());
-    let multiple = (PIECE_WORK / bands.row_work()).max(1).next_multiple_of(bands.rows_per_band as usize);
-    let rows = Rows { count, multiple, cost: usize::MAX };
-    let spec = StepSpec { input, output: plan.output(&layer.output)?, scratch: bands.scratch_bytes(), rows };
-    plan.emit::<Staged<T>>(params, spec)
+    let (count, height) =
+        (layer.output.elements() / (bands.width() * layer.channels()), bands.window.y.output as usize);
+    // Every band of a batch starts where it would in an image of its own.
+    let unit = if count > height { height } else { bands.rows_per_band as usize };
+    let rows = Rows {
+        count,
+        multiple: (PIECE_WORK / bands.row_work()).max(1).next_multiple_of(unit),
+        cost: usize::MAX,
+    };
+    plan.emit::<Staged<T>>(params, StepSpec { input, output, scratch: bands.scratch_bytes(), rows })
 }
 
 impl PlanBuilder<'_, '_> {

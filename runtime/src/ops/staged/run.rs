@@ -104,7 +104,14 @@ impl<T: Number> Task<T> for Work<'_, T> {
                 whole.first_vector += vectors;
                 whole.output.take_columns(vectors * LANES)
             } else {
-                let rows = (whole.output.rows() / bands.width()).div_ceil(left);
+                let (height, end) = (
+                    bands.window.y.output as usize,
+                    first_row + (whole.output.rows() / bands.width()).div_ceil(left),
+                );
+                // Floats round by their place among Winograd's rows, so no share may shift those.
+                let rows = end - end % height
+                    + (end % height).next_multiple_of(bands.kind().rows()).min(height)
+                    - first_row;
                 whole.first_row += rows;
                 whole.output.take_rows(rows * bands.width())
             };
@@ -128,7 +135,7 @@ impl<T: Number> Convolver<'_, T> {
             bands.window.y.input as usize * bands.window.x.input as usize * bands.channels as usize;
         let (pixel_step, row_step) = (
             usize::from(bands.window.x.stride) * bands.pixel_bytes as usize,
-            bands.rows_per_step() * row_bytes,
+            bands.rows_per_step as usize * row_bytes,
         );
         let aligned = scratch.as_ptr().addr().wrapping_neg() % SLACK_BYTES;
         while output.rows() > 0 {

@@ -1,142 +1,209 @@
 //! Packs a layer's constants into vectors of channels.
 
-use zerocopy::IntoBytes;
+use alloc::vec::Vec;
 
 use super::geometry::Geometry;
-use crate::backend::Backend;
-use crate::backend::host::{Channels, LANES, Number, Scales};
+use crate::backend::host::winograd::{EXCESS, WEIGHT_MIX};
+use crate::backend::host::{Channels, Kind, LANES, Number, Scales};
 use crate::ops::linear::Layer;
 use crate::ops::linear::constant::Constants;
 use crate::ops::prelude::*;
 
 /// A type whose layers can be packed.
 pub trait Pack: Number {
-    /// Declines a layer that `backend` cannot take, and refuses a faulty one.
-    fn check(layer: &Layer, backend: Backend) -> Result<()>;
+    /// Declines a layer that the back end cannot take.
+    fn check(layer: &Layer, plan: &PlanBuilder) -> Result<()>;
 
-    /// What the vector of `channels` has besides its weights, and whether one of its multipliers is large.
-    fn channels(layer: &Layer, channels: Range<usize>) -> Result<(Self::Channels, bool)>;
+    /// Stores a [`Number::Channels`] for each of `vectors`, and says whether any multiplier is large.
+    fn store_channels(
+        filters: &Filters,
+        vectors: &[&[usize]],
+        plan: &mut PlanBuilder,
+    ) -> Result<(Span, bool)>;
 }
 
 impl Pack for i8 {
-    fn check(layer: &Layer, backend: Backend) -> Result<()> {
-        only_if(!layer.has_offset_weights() && backend.multiplies(layer.weights.values()?))?;
-        layer.check_weight_scales()
+    fn check(layer: &Layer, plan: &PlanBuilder) -> Result<()> {
+        Constants::of(layer)?;
+        only_if(plan.backend().multiplies(layer.weights.values()?))
     }
 
-    fn channels(layer: &Layer, channels: Range<usize>) -> Result<(Channels, bool)> {
-        let constants = Constants::of(layer)?;
-        let (mut starts, mut multipliers) = ([0; LANES], [Multiplier::new(0.0)?; LANES]);
-        for (lane, channel) in channels.enumerate() {
-            (starts[lane], multipliers[lane]) = (constants.folded_bias(channel), layer.multiplier(channel)?);
-        }
-        let has_large = multipliers.iter().any(|multiplier| multiplier.right_shift < 1);
-        Ok((Channels { starts, scales: Scales::new(multipliers) }, has_large))
-    }
-}
-
-impl Pack for f32 {
-    fn check(_: &Layer, _: Backend) -> Result<()> {
-        Ok(())
-    }
-
-    fn channels(layer: &Layer, channels: Range<usize>) -> Result<([f32; LANES], bool)> {
-        let mut starts = [0.0; LANES];
-        if let Some(bias) = &layer.bias {
-            starts[..channels.len()].copy_from_slice(&bias.values()?[channels]);
-        }
-        Ok((starts, false))
-    }
-}
-
-/// A layer whose weights and bias are constants.
-pub struct Filters<'a, T> {
-    pub layer: &'a Layer<'a>,
-    weights: &'a [T],
-}
-
-impl<'a, T: Pack> Filters<'a, T> {
-    pub fn of(layer: &'a Layer<'a>, plan: &PlanBuilder) -> Result<Self> {
-        let bias = layer.checked_bias(T::Sum::TYPE)?;
-        only_if(layer.weights.data.is_some() && bias.is_none_or(|bias| bias.data.is_some()))?;
-        only_if(layer.output.elements() > 0)?;
-        T::check(layer, plan.backend())?;
-        Ok(Self { layer, weights: layer.weights.values()? })
-    }
-
-    /// The channels of each vector. No vector spans two groups.
-    fn vectors(&self, geometry: &Geometry) -> impl ExactSizeIterator<Item = Range<usize>> + use<T> {
-        let groups = geometry.bands.groups as usize;
-        let filters = self.layer.channels() / groups;
-        let per_group = filters.div_ceil(LANES);
-        (0..groups * per_group).map(move |vector| {
-            let (group, first) = (vector / per_group * filters, vector % per_group * LANES);
-            group + first..group + filters.min(first + LANES)
-        })
-    }
-
-    /// Stores a [`Number::Channels`] for each vector, and says whether any multiplier is large.
-    pub fn store_channels(&self, geometry: &Geometry, plan: &mut PlanBuilder) -> Result<(Span, bool)> {
-        let (vectors, mut has_large) = (self.vectors(geometry), false);
+    fn store_channels(
+        filters: &Filters,
+        vectors: &[&[usize]],
+        plan: &mut PlanBuilder,
+    ) -> Result<(Span, bool)> {
+        let (layer, constants, mut has_large) = (filters.layer, Constants::of(filters.layer)?, false);
         let table = plan.aligned_table(vectors.len(), |table| {
             for (entry, channels) in table.iter_mut().zip(vectors) {
-                let is_large;
-                (*entry, is_large) = T::channels(self.layer, channels)?;
-                has_large |= is_large;
+                let (mut starts, mut multipliers) = ([0; LANES], [Multiplier::new(0.0)?; LANES]);
+                for (lane, &channel) in channels.iter().enumerate() {
+                    (starts[lane], multipliers[lane]) =
+                        (constants.folded_bias(channel), layer.multiplier(channel)?);
+                    has_large |= multipliers[lane].right_shift < 1;
+                }
+                *entry = Channels { starts, scales: Scales::new(multipliers) };
             }
             Ok(())
         })?;
         Ok((table, has_large))
     }
+}
 
-    /// Stores the weights in the back end's layout.
-    pub fn store_weights(&self, geometry: &Geometry, plan: &mut PlanBuilder) -> Result<Span> {
-        if geometry.layout.weight_bytes == size_of::<T>() {
-            self.store_as(geometry, |weight| weight, plan)
-        } else {
-            self.store_as(geometry, |weight| weight.to_i32() as i16, plan)
-        }
+impl Pack for f32 {
+    fn check(_: &Layer, _: &PlanBuilder) -> Result<()> {
+        Ok(())
     }
 
-    fn store_as<W: Plain>(
+    fn store_channels(
+        filters: &Filters,
+        vectors: &[&[usize]],
+        plan: &mut PlanBuilder,
+    ) -> Result<(Span, bool)> {
+        let table =
+            plan.derived_table(filters.bias, vectors.len(), |bias: &[f32], table: &mut [[f32; LANES]]| {
+                for (starts, channels) in table.iter_mut().zip(vectors).filter(|_| !bias.is_empty()) {
+                    starts.iter_mut().zip(*channels).for_each(|(start, &channel)| *start = bias[channel]);
+                }
+            })?;
+        Ok((table, false))
+    }
+}
+
+/// A layer whose weights and bias are constants, or have been widened from constants.
+pub struct Filters<'a> {
+    pub layer: &'a Layer<'a>,
+    weights: Value,
+    bias: Value,
+    /// The channels to compute.
+    pub kept: Vec<usize>,
+}
+
+impl<'a> Filters<'a> {
+    pub fn of<T: Pack>(layer: &'a Layer<'a>, plan: &mut PlanBuilder) -> Result<Self> {
+        only_if(layer.output.elements() > 0 && !layer.has_offset_weights())?;
+        let bias =
+            layer.checked_bias(T::Sum::TYPE)?.map_or(Ok(Value::EMPTY), |bias| plan.fixed_value(bias))?;
+        let weights = plan.fixed_value(&layer.weights)?;
+        T::check(layer, plan)?;
+        if layer.weights.dtype == TensorType::Int8 {
+            layer.check_weight_scales()?;
+        }
+        Ok(Self { layer, weights, bias, kept: (0..layer.channels()).collect() })
+    }
+
+    /// The channels of each vector. No vector spans two groups.
+    pub fn vectors(&self, geometry: &Geometry) -> Vec<&[usize]> {
+        self.kept
+            .chunks(self.kept.len() / geometry.bands.groups as usize)
+            .flat_map(|group| group.chunks(LANES))
+            .collect()
+    }
+
+    /// Stores the weights of a layer of `T`s in the back end's layout.
+    pub fn store_weights<T: Number>(&self, geometry: &Geometry, plan: &mut PlanBuilder) -> Result<Span> {
+        let (bands, weights, is_float) =
+            (geometry.bands, &self.layer.weights, T::TYPE == TensorType::Float32);
+        // A dynamic-range layer becomes a float one.
+        let scales =
+            if is_float && weights.dtype == TensorType::Int8 { weights.quantization.scales } else { &[] };
+        let shape = weights.shape.iter().copied().chain([
+            self.layer.channel_axis,
+            bands.groups as usize,
+            self.kept.len(),
+        ]);
+        let form = shape.chain([
+            bands.kind() as usize,
+            geometry.run_len,
+            geometry.layout.weight_bytes,
+            scales.as_ptr().addr(),
+        ]);
+        let factor = |channel: usize| {
+            let scale = if scales.is_empty() { 1.0 } else { scales[channel % scales.len()].get() };
+            if is_float && bands.kind() == Kind::Winograd { scale / EXCESS as f32 } else { scale }
+        };
+        plan.shared_table(self.weights, form.collect(), |plan| {
+            match (weights.dtype, geometry.layout.weight_bytes) {
+                (TensorType::Int8, 1) => self.store_as::<i8, i8>(geometry, &factor, plan),
+                (TensorType::Int8, 2) => self.store_as::<i8, i16>(geometry, &factor, plan),
+                (TensorType::Int8, _) => self.store_as::<i8, f32>(geometry, &factor, plan),
+                _ => self.store_as::<f32, f32>(geometry, &factor, plan),
+            }
+        })
+    }
+
+    fn store_as<Stored: Element, Packed: Element>(
         &self,
         geometry: &Geometry,
-        widen: impl Fn(T) -> W,
+        factor: &dyn Fn(usize) -> f32,
         plan: &mut PlanBuilder,
     ) -> Result<Span> {
-        let (Geometry { bands, layout, run_len, .. }, channels) = (geometry, self.layer.channels());
-        let (depth, vectors) = (self.weights.len() / channels, self.vectors(geometry));
-        // From channel to channel, and from weight to weight of one.
-        let [across, along] = if self.layer.channel_axis == 0 { [depth, 1] } else { [1, channels] };
-        let run_size = bands.steps_per_run as usize * layout.group * LANES;
-        let form = [
-            across,
-            channels,
-            bands.groups as usize,
-            bands.kind() as usize,
-            *run_len,
-            geometry.weights_of(0).1,
-        ];
-        let len = vectors.len().saturating_mul(geometry.runs()).saturating_mul(run_size);
-        plan.shared_table((self.weights.as_bytes(), form), len, |table: &mut [W]| {
-            let mut runs = table.chunks_exact_mut(run_size);
-            for vector in vectors {
-                for (run, slots) in (0..geometry.runs()).zip(&mut runs) {
-                    let (first, distance) = geometry.weights_of(run);
-                    let count = (depth - first).div_ceil(distance).min(*run_len);
-                    for (step, slots) in slots.chunks_exact_mut(layout.group * LANES).enumerate() {
-                        let indices = step * layout.group..count.min((step + 1) * layout.group);
-                        for (channel, slots) in vector.clone().zip(slots.chunks_exact_mut(layout.group)) {
-                            for (slot, index) in slots.iter_mut().zip(indices.clone()) {
-                                *slot = widen(
-                                    self.weights[channel * across + (first + index * distance) * along],
-                                );
-                            }
+        let (vectors, group, channels) =
+            (self.vectors(geometry), geometry.layout.group, self.layer.channels());
+        let vector_len = geometry.padded_depth() * LANES;
+        plan.derived_table(
+            self.weights,
+            vectors.len().saturating_mul(vector_len),
+            |weights: &[Stored], table: &mut [Packed]| {
+                let (depth, mut own, mut arranged) = (weights.len() / channels, Vec::new(), Vec::new());
+                for (vector, table) in vectors.iter().zip(table.chunks_exact_mut(vector_len)) {
+                    for (lane, &channel) in vector.iter().enumerate() {
+                        let factor = factor(channel);
+                        own.clear();
+                        match self.layer.channel_axis {
+                            0 => own.extend(
+                                weights[channel * depth..][..depth]
+                                    .iter()
+                                    .map(|weight| weight.to_f32() * factor),
+                            ),
+                            _ => own.extend(
+                                weights[channel..]
+                                    .iter()
+                                    .step_by(channels)
+                                    .map(|weight| weight.to_f32() * factor),
+                            ),
+                        }
+                        arrange(&own, geometry, &mut arranged);
+                        for (step, weights) in
+                            table.chunks_exact_mut(LANES * group).zip(arranged.chunks_exact(group))
+                        {
+                            let slots = step[lane * group..].iter_mut().zip(weights);
+                            slots.for_each(|(slot, &weight)| *slot = Packed::from_f32(weight));
                         }
                     }
                 }
+            },
+        )
+    }
+}
+
+/// Puts one channel's `weights` in the order of the steps. Whole numbers of their size are exact as floats.
+fn arrange(weights: &[f32], geometry: &Geometry, arranged: &mut Vec<f32>) {
+    let (run_len, width) = (geometry.run_len, usize::from(geometry.bands.window.x.taps));
+    let padded_run = run_len.next_multiple_of(geometry.layout.group);
+    arranged.clear();
+    arranged.resize(geometry.padded_depth(), 0.0);
+    let runs = arranged.chunks_exact_mut(padded_run);
+    match geometry.bands.kind() {
+        Kind::Depthwise => {
+            for (index, run) in runs.enumerate() {
+                let column = weights[index / width * run_len * width + index % width..].iter().step_by(width);
+                run.iter_mut().zip(column).for_each(|(slot, &weight)| *slot = weight);
             }
-            Ok(())
-        })
+        }
+        Kind::Winograd => {
+            let row_len = weights.len() / 3;
+            for (index, run) in runs.enumerate() {
+                let (plane, start) = (index * run_len / row_len, index * run_len % row_len);
+                for (row, factor) in weights.chunks_exact(row_len).zip(WEIGHT_MIX[plane].map(f32::from)) {
+                    run.iter_mut()
+                        .zip(&row[start..][..run_len])
+                        .for_each(|(slot, weight)| *slot += factor * weight);
+                }
+            }
+        }
+        _ => runs
+            .zip(weights.chunks_exact(run_len))
+            .for_each(|(run, weights)| run[..run_len].copy_from_slice(weights)),
     }
 }

@@ -4,10 +4,9 @@ use super::{CELL_GATE, Cell, GATES, Gate, WEIGHTS};
 use crate::backend::Backend;
 use crate::ops::activation::clamp;
 use crate::ops::prelude::*;
+use crate::ops::real;
 use crate::ops::recurrent::float::{FloatActivation, Weight};
 use crate::ops::recurrent::take;
-use crate::ops::sigmoid::Logistic;
-use crate::ops::unary::Function;
 
 plan_data! {
     pub struct FloatParams {
@@ -53,30 +52,37 @@ impl<W: Weight> Cell for Float<W> {
 
     fn advance(
         params: &FloatParams,
-        _: Backend,
+        backend: Backend,
         gates: &[Gate<Self>; GATES],
         input: &[f32],
         (hidden, cell): (&mut [f32], &mut [f32]),
         mut scratch: &mut [u8],
     ) {
-        let mut sums = gates.each_ref().map(|gate| {
-            let sums = take::<f32>(&mut scratch, gate.bias.len());
-            sums.copy_from_slice(gate.bias);
-            sums
-        });
+        let units = hidden.len();
+        let sums = take::<f32>(&mut scratch, GATES * units);
+        gates
+            .iter()
+            .zip(sums.chunks_exact_mut(units))
+            .for_each(|(gate, sums)| sums.copy_from_slice(gate.bias));
         for (side, values) in [input, hidden].into_iter().enumerate() {
             let values = W::operand(values, params.is_asymmetric != 0, scratch);
-            for ((gate, scales), sums) in gates.iter().zip(params.scales).zip(&mut sums) {
-                W::dot_rows(values, gate.weights[side], scales[side], sums);
+            for ((gate, scales), sums) in gates.iter().zip(params.scales).zip(sums.chunks_exact_mut(units)) {
+                W::dot_rows(backend, values, gate.weights[side], scales[side], sums);
             }
         }
-        for (unit, (hidden, cell)) in hidden.iter_mut().zip(cell).enumerate() {
-            let [input, forget, proposal, output] = core::array::from_fn(|gate| match gate {
-                CELL_GATE => params.activation.apply(sums[gate][unit]),
-                _ => Logistic::apply(&(), sums[gate][unit]),
-            });
-            *cell = clamp(forget * *cell + input * proposal, -params.clip, params.clip);
-            *hidden = params.activation.apply(*cell) * output;
+        let (first_two, rest) = sums.split_at_mut(CELL_GATE * units);
+        let (proposal, output) = rest.split_at_mut(units);
+        real::apply_in_place(backend, first_two, real::logistic);
+        params.activation.apply_in_place(backend, proposal);
+        real::apply_in_place(backend, output, real::logistic);
+        let (admitted, kept) = first_two.split_at(units);
+        for (cell, ((admitted, kept), proposal)) in
+            cell.iter_mut().zip(admitted.iter().zip(kept).zip(&*proposal))
+        {
+            *cell = clamp(kept * *cell + admitted * proposal, -params.clip, params.clip);
         }
+        hidden.copy_from_slice(cell);
+        params.activation.apply_in_place(backend, hidden);
+        hidden.iter_mut().zip(&*output).for_each(|(hidden, output)| *hidden *= output);
     }
 }
