@@ -17,7 +17,7 @@ macro_rules! operations {
 /// Calls a closure, inlined, for each index below a constant of at most 8. Arrays that are indexed this way
 /// stay in registers.
 macro_rules! unroll {
-    ($count:expr, |$index:ident| $body:expr $(,)?) => {
+    ($count:expr, |$index:ident| $body:expr) => {
         $crate::backend::host::unrolled(
             $count,
             #[inline(always)]
@@ -28,7 +28,7 @@ macro_rules! unroll {
 
 /// [`Isa::enabled`], with the closure inlined.
 macro_rules! enable {
-    ($isa:expr, || $body:expr $(,)?) => {
+    ($isa:expr, || $body:expr) => {
         $isa.enabled(
             #[inline(always)]
             || $body,

@@ -225,8 +225,8 @@ unsafe fn accumulate_by_blocks<const R: usize, const V: usize>(
             unroll!(V, |vector| {
                 let (upper, lower) = (sums[2 * pair][vector], sums[lower(pair)][vector]);
                 blocks[pair][vector] = halves!(|upper, lower| swap(upper, lower));
-            },)
-        },);
+            })
+        });
         let layout = Layout::of::<i8>(Backend::NeonI8mm, Kind::Matrix);
         steps.for_each(
             layout,
@@ -234,7 +234,7 @@ unsafe fn accumulate_by_blocks<const R: usize, const V: usize>(
             |offset, weights| {
                 let row = |row: usize| steps.patches[row].add(offset).cast::<int32x2_t>().read_unaligned();
                 let mut values = [sums[0][0][0]; R];
-                unroll!(pairs, |pair| values[pair] = vcombine_s32(row(2 * pair), row(lower(pair))),);
+                unroll!(pairs, |pair| values[pair] = vcombine_s32(row(2 * pair), row(lower(pair))));
                 unroll!(V, |vector| {
                     unroll!(4, |index| {
                         let weights = weights
@@ -245,17 +245,17 @@ unsafe fn accumulate_by_blocks<const R: usize, const V: usize>(
                         unroll!(pairs, |pair| {
                             let block = &mut blocks[pair][vector][index / 2][index % 2];
                             *block = smmla(*block, values[pair], weights);
-                        },);
-                    },)
-                },);
+                        });
+                    })
+                });
             },
         );
         unroll!(R, |row| {
             unroll!(V, |vector| {
                 let block = blocks[row / 2][vector];
                 sums[row][vector] = halves!(|block| swap(block[0], block[1])[row % 2]);
-            },)
-        },);
+            })
+        });
     }
 }
 

@@ -104,7 +104,7 @@ impl Pairwise {
                     },
                 ),
             }
-        },);
+        });
     }
 
     #[inline(always)]
@@ -207,7 +207,7 @@ impl Estimate {
                             words.add(words.add(words.multiply(left, a), offset), words.multiply(right, b));
                         (results[index], least) =
                             (words.shift_right(sum, bits), words.min(least, words.and(sum, fraction)));
-                    },);
+                    });
                     if words.has_negative(words.subtract(least, words.splat(self.doubt))) {
                         core::hint::cold_path();
                         let mut exact = [0; BLOCK];
@@ -217,6 +217,6 @@ impl Estimate {
                     words.narrow(results, &finish)
                 },
             );
-        },);
+        });
     }
 }

@@ -46,7 +46,7 @@ fn for_each_total<T: Number, L: Lanes<T>, V: Copy, W, const N: usize>(
     for first in (0..channels).step_by(LANES) {
         let (mut rows, mut sums) = ([weights.as_ptr(); LANES], [lanes.splat(T::Sum::default()); LANES]);
         unroll!(LANES, |lane| rows[lane] =
-            rows[lane].wrapping_add((first + lane).min(channels - 1) * stride),);
+            rows[lane].wrapping_add((first + lane).min(channels - 1) * stride));
         for index in 0..input.len().div_ceil(N) {
             let (values, at) =
                 whole.get(index).map_or((&last, input.len() - N), |values| (values, index * N));
@@ -55,7 +55,7 @@ fn for_each_total<T: Number, L: Lanes<T>, V: Copy, W, const N: usize>(
                 // SAFETY: the step is within the row, and the assertion covers every row.
                 let weights = unsafe { &*rows[lane].add(at).cast() };
                 sums[lane] = (step.dot)(sums[lane], values, (step.weights)(weights));
-            },);
+            });
         }
         visit(first, lanes.totals(sums));
     }
@@ -102,7 +102,7 @@ impl Vectors {
                     );
                 },
             );
-        },);
+        });
     }
 
     /// Adds to each of `sums` the product of the centred `input` and its row.
@@ -186,7 +186,7 @@ fn add_int8_rows<W: Words>(words: W, input: &[i8], zero_point: i32, weights: &[i
                 );
             },
         );
-    },);
+    });
 }
 
 fn set_int16_rows<W: Words>(words: W, input: &[i16], (weights, stride): (&[i8], usize), sums: &mut [i32]) {
@@ -199,7 +199,7 @@ fn set_int16_rows<W: Words>(words: W, input: &[i16], (weights, stride): (&[i8], 
         for_each_total(words, step, (input, 0), (weights, stride, sums.len()), |first, totals| {
             store_from(sums, first, &words.to_array(totals));
         });
-    },);
+    });
 }
 
 /// Scales the whole vectors of `sums`, and returns how many sums that is. No multiplier is large.
@@ -228,6 +228,6 @@ fn requantize<W: Words>(
             };
             output.copy_from_slice(&words.narrow([scaler.apply(words.load(sums)); 4], &finish)[..LANES]);
         }
-    },);
+    });
     sums.len() - sums.len() % LANES
 }

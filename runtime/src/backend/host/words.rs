@@ -96,7 +96,12 @@ pub fn map_blocks<T: Copy + Default, const N: usize, const INPUTS: usize>(
 impl Vectors {
     /// Sets each of `output` to the entry of `table` for the same one of `input`.
     pub fn look_up_all(self, table: &[u8; 256], input: &[u8], output: &mut [u8]) {
-        enable!(self, || { map_blocks([input], output, |[indices]| self.look_up(table, *indices),) },);
+        enable!(self, || map_blocks(
+            [input],
+            output,
+            #[inline(always)]
+            |[indices]| self.look_up(table, *indices)
+        ));
     }
 
     /// Applies `multiplier` to each value, saturating to 16 bits.
@@ -110,6 +115,6 @@ impl Vectors {
                 *vector = Lanes::<i8>::to_array(self, self.min(self.max(scaled, min), max));
             }
             rest.iter_mut().for_each(|value| *value = multiplier.apply(*value).clamp(min, max));
-        },);
+        });
     }
 }

@@ -63,7 +63,13 @@ impl<T: Number> Image<'_, T> {
                     index * self.bands.pitch as usize + tap % (4 / size_of::<L::Staged>()) * dilation,
                 ))
             };
-            combine([tap(0), tap(1), tap(2), tap(3)], staged, |rows| lanes.interleave(rows), lane);
+            combine(
+                [tap(0), tap(1), tap(2), tap(3)],
+                staged,
+                #[inline(always)]
+                |rows| lanes.interleave(rows),
+                lane,
+            );
         }
     }
 
@@ -77,7 +83,13 @@ impl<T: Number> Image<'_, T> {
             let mix = |values| winograd::mix_values(values, factors);
             let staged = pad(staged, self.left_len(), self.row_len(), mix([self.blank_row[0]; 4]));
             let row = |term: usize| self.row_or_blank(top.wrapping_add(first + rows[term]));
-            combine([row(0), row(1), row(2), row(3)], staged, |rows| lanes.mix(rows, factors), mix);
+            combine(
+                [row(0), row(1), row(2), row(3)],
+                staged,
+                #[inline(always)]
+                |rows| lanes.mix(rows, factors),
+                mix,
+            );
         }
     }
 
