@@ -8,10 +8,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::{ptr, slice};
 
 use flatling_runtime::owned::{self, Model, OwnedInterpreter, TensorId};
-use flatling_runtime::{Error, Shape};
+use flatling_runtime::{Config, Error, Mode, Shape};
 
 use crate::delegates::{DECLINED, Delegate, threads_of};
 use crate::item;
+use crate::kernels::KERNELS;
 use crate::options::Options;
 use crate::report::{Reporter, Result, Status};
 use crate::signature::Names;
@@ -38,9 +39,9 @@ pub type Resize = fn(&mut OwnedInterpreter, TensorId, Shape) -> std::result::Res
 
 impl Interpreter {
     fn new(model: &Model, options: &Options) -> Result<Self> {
+        let config = Config { mode: Mode::Hosted, ..Config::new(&KERNELS) };
         let threads = options.threads.max(options.delegate_threads);
-        let runtime =
-            OwnedInterpreter::unprepared(model.clone(), owned::Options { threads, ..Default::default() })?;
+        let runtime = OwnedInterpreter::unprepared(model.clone(), owned::Options { config, threads })?;
         let indices = |ids: &[TensorId]| ids.iter().map(|id| id.index).collect();
         let names = model.signatures().iter().map(|signature| Names::new(signature, &runtime));
         Ok(Self {

@@ -5,6 +5,7 @@
 
 mod delegates;
 mod interpreter;
+mod kernels;
 mod model;
 mod options;
 mod report;

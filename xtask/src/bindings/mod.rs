@@ -33,8 +33,11 @@ enum Binding {
     Firmware,
 }
 
-const MOST_LIBRARY_BYTES: u64 = 1_500_000;
 const ANDROID_PAGE: u64 = 16 << 10;
+
+/// Those of MobileNet and the like, and of the tests' models.
+const SOME_OPERATORS: &str = "CONV_2D,DEPTHWISE_CONV_2D,FULLY_CONNECTED,ADD,MUL,MAX_POOL_2D,AVERAGE_POOL_2D,PAD,\
+    SOFTMAX,RESHAPE,SHAPE,STRIDED_SLICE,PACK,CALL_ONCE,VAR_HANDLE,READ_VARIABLE,ASSIGN_VARIABLE";
 
 /// Where cargo's products are, and where the tests' own go.
 struct Folders {
@@ -42,22 +45,25 @@ struct Folders {
     work: PathBuf,
 }
 
+/// Builds everything with one command, so that all share one build of the runtime and of the converter.
+fn build(arguments: &Arguments, operators: &str) -> Result<()> {
+    let packages = ["flatling", "flatling-c", "flatling-android", "flatling-python"];
+    let mut cargo = cargo(".");
+    cargo.args(["build", "--locked", "--quiet"]).args(packages.map(|name| format!("--package={name}")));
+    run(cargo.args((!arguments.debug).then_some("--release")).env("FLATLING_OPERATORS", operators))
+}
+
 pub fn main(arguments: &Arguments) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "this task needs Linux");
-    // One command, so that all share one build of the runtime and of the converter.
-    let packages = ["flatling", "flatling-c", "flatling-android", "flatling-python"]
-        .map(|name| format!("--package={name}"));
-    run(cargo(".")
-        .args(["build", "--locked"])
-        .args(packages)
-        .args((!arguments.debug).then_some("--release")))?;
+    eprintln!("building the bindings");
+    build(arguments, "")?;
     let built = root().join("target").join(if arguments.debug { "debug" } else { "release" });
     let folders = Folders { built, work: root().join("target/bindings") };
     fs::create_dir_all(&folders.work)?;
 
     for &binding in if arguments.only.is_empty() { Binding::value_variants() } else { &arguments.only } {
         let timer = match binding {
-            Binding::C => c(&folders, !arguments.debug)?,
+            Binding::C => c(&folders, arguments)?,
             Binding::Kotlin => kotlin(&folders)?,
             Binding::Python => python(&folders)?,
             Binding::Firmware => {
@@ -80,26 +86,29 @@ fn in_root(program: impl AsRef<Path>) -> Command {
 
 // Each of the next three runs a binding's tests, and returns its program for timing models.
 
-fn c(Folders { built, work }: &Folders, checks_size: bool) -> Result<Command> {
-    // Programs get the library by swapping a file, so the tests do too.
-    let library = work.join("libtensorflowlite_c.so");
-    run(in_root("strip").arg(built.join("libflatling_c.so")).arg("-o").arg(&library))?;
-    require_large_pages(&library)?;
-    let size = fs::metadata(&library)?.len();
-    println!("C: the stripped library has {size} bytes");
-    ensure!(!checks_size || size < MOST_LIBRARY_BYTES, "that is {MOST_LIBRARY_BYTES} or more");
-
+fn c(Folders { built, work }: &Folders, arguments: &Arguments) -> Result<Command> {
+    Packages::VALGRIND.provide("valgrind")?;
     let compile = |name: &str| {
         let mut cc = in_root("cc");
         cc.args(["-O2", "-Wall", "-Wextra", "-Werror", "-pthread", "-Ibindings/c/include"]);
         cc.arg(format!("bindings/c/tests/{name}.c")).arg("-o").arg(work.join(name));
         cc
     };
-    run(compile("api").arg("-L").arg(work).args(["-ltensorflowlite_c", "-Wl,-rpath,$ORIGIN"]))?;
+    // The whole library comes last, so that it is the one left in cargo's folder.
+    for (kind, operators, most_bytes) in [("some", SOME_OPERATORS, 1_500_000), ("all", "", 4_200_000)] {
+        build(arguments, operators)?;
+        // Programs get the library by swapping a file, so the tests do too.
+        let library = work.join("libtensorflowlite_c.so");
+        run(in_root("strip").arg(built.join("libflatling_c.so")).arg("-o").arg(&library))?;
+        require_large_pages(&library)?;
+        let size = fs::metadata(&library)?.len();
+        println!("C: with {kind} operators, the stripped library has {size} bytes");
+        ensure!(arguments.debug || size < most_bytes, "that is {most_bytes} or more");
+        run(compile("api").arg("-L").arg(work).args(["-ltensorflowlite_c", "-Wl,-rpath,$ORIGIN"]))?;
+        let strictly = ["--quiet", "--fair-sched=yes", "--leak-check=full", "--error-exitcode=1"];
+        run(in_root("valgrind").args(strictly).arg(work.join("api")))?;
+    }
     run(compile("timer").arg(built.join("libflatling_c.a")).args(["-lm", "-ldl"]))?;
-    Packages::VALGRIND.provide("valgrind")?;
-    let strictly = ["--quiet", "--fair-sched=yes", "--leak-check=full", "--error-exitcode=1"];
-    run(in_root("valgrind").args(strictly).arg(work.join("api")))?;
     Ok(in_root(work.join("timer")))
 }
 
