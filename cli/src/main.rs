@@ -1,6 +1,7 @@
 //! The `flatling` command. It exits with 0 on success, 1 for bad input and 2 for bad usage.
 
 mod bench;
+mod c;
 mod compare;
 mod convert;
 mod data;
@@ -21,6 +22,8 @@ enum Command {
     Compare(compare::Arguments),
     Run(run::Arguments),
     Inspect(inspect::Arguments),
+    CLibrary(c::library::Arguments),
+    CArray(c::array::Arguments),
     Bench(bench::Arguments),
     Features(features::Arguments),
     /// Print the script that makes a shell complete these commands
@@ -36,6 +39,8 @@ fn main() -> ExitCode {
         Command::Compare(arguments) => compare::main(arguments),
         Command::Run(arguments) => run::main(&arguments),
         Command::Inspect(arguments) => inspect::main(&arguments),
+        Command::CLibrary(arguments) => c::library::main(&arguments),
+        Command::CArray(arguments) => c::array::main(&arguments),
         Command::Bench(arguments) => bench::main(&arguments),
         Command::Features(arguments) => features::main(&arguments),
         Command::Completions { shell } => completions(shell),

@@ -48,17 +48,21 @@ impl Int8 for Riscv {
     fn dot_rows(input: &[i8], zero_point: i32, weights: &[i8], starts: &[i32], sums: &mut [i32]) {
         vector::dot_rows(input, zero_point, weights, starts, sums);
     }
+
+    #[inline]
+    fn dot_packed(input: &[i8], packed: &[i8], starts: &[i32], sums: &mut [i32]) {
+        vector::dot_packed(input, packed, starts, sums);
+    }
 }
 
 impl Layers for Riscv {
-    const FILTERS: usize = 2;
-    const LEAST_DEPTH: usize = 2;
+    const FILTERS: usize = 4;
+    const LEAST_DEPTH: usize = 1;
     const CHANNELS: usize = 8;
 
     #[inline(always)]
     unsafe fn pack(input: &Matrix<i8>, first: usize, _: &Filter<i8>, panel: &mut [u32]) {
-        // SAFETY: the caller's.
-        unsafe { matmul::pack(input, first, panel) };
+        scalar::matmul::pack(input, first, panel);
     }
 
     #[inline(always)]
