@@ -67,10 +67,12 @@ fn mark(buffer: &ArenaBuffer, steps: &[Step], chart: &Chart) -> (&'static str, M
             let by = format!("#{} {}", operator.number(), operator.operator);
             let is_result = step.output.as_ref().is_some_and(|output| bytes.contains(&output.start));
             match operator.outputs.first() {
-                Some(output) if is_result => {
+                Some(output) if is_result && output.bytes == bytes.len() => {
                     (operator.family(), format!("{by}\n{}, {}", output.name, shape(output)))
                 }
-                _ if life.len() > 1 => (operator.family(), format!("{by}\na further result")),
+                _ if life.len() > 1 => {
+                    (operator.family(), format!("{by}\nan intermediate or further result"))
+                }
                 _ => ("working", format!("{by}\nworking memory")),
             }
         }
