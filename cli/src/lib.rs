@@ -12,7 +12,12 @@ use flatling_converter::graph::Model;
 /// Refuses to write over a file that the command reads.
 pub fn protect<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
     let Ok(target) = fs::canonicalize(output) else { return Ok(()) };
-    let is_read = inputs.into_iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == target));
+    let has_target = |input: PathBuf| {
+        // A SavedModel's folder may hold the output too, but not in place of its graph or its variables.
+        let parts = ["saved_model.pb", "saved_model.pbtxt", "variables"];
+        input == target || parts.iter().any(|part| target.starts_with(input.join(part)))
+    };
+    let is_read = inputs.into_iter().any(|input| fs::canonicalize(input).is_ok_and(has_target));
     ensure!(!is_read, "{} is an input of this command: choose another output file", output.display());
     Ok(())
 }

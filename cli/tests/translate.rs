@@ -194,3 +194,22 @@ fn failures_exit_with_one_and_leave_no_file() {
         .for_each(|(flags, message)| folder.assert_fails(&format!("{SUM} -o out.tflite {flags}"), message));
     assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 2);
 }
+
+#[test]
+fn a_saved_model_in_text_is_read_and_not_overwritten() {
+    let folder = Folder::new();
+    let port = |side, key, name| format!("{side} {{ key: '{key}' value {{ name: '{name}:0' }} }}");
+    let ports =
+        [port("inputs", "left", "a"), port("inputs", "right", "b"), port("outputs", "total", "sum")].concat();
+    let graph = GRAPH.replace("unknown_rank: true", "dim { size: -1 }");
+    let model = format!(
+        "saved_model_schema_version: 1 meta_graphs {{ meta_info_def {{ tags: 'serve' }} graph_def {{ {graph} }}
+         signature_def {{ key: 'add' value {{ {ports} }} }} }}"
+    );
+    fs::write(folder.0.path().join("saved_model.pbtxt"), model).unwrap();
+    let line = ". -savedmodel-signaturedefs-to-mlir -tf-savedmodel-exported-names=add";
+    folder.assert_prints(line, r#"inputs = "left,right", outputs = "total""#);
+    folder.assert_fails(&format!("{line} -tf-savedmodel-tags=train"), "no graph has the tags train");
+    folder.assert_fails(&format!("{line} -o saved_model.pbtxt"), "is an input of this command");
+    (0..2).for_each(|_| assert!(folder.file(&format!("{line} -o out.tflite")).is_empty()));
+}
