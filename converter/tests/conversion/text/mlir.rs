@@ -119,6 +119,17 @@ fn what_an_island_assigns_is_assigned() {
 }
 
 #[test]
+fn state_whose_first_value_is_computed_is_refused() {
+    let text = fs::read_to_string(fixture("counter.initializer.mlir")).unwrap();
+    let (before, rest) = text.split_once("arith.constant dense<[[1.0").unwrap();
+    let after = rest.split_once('\n').unwrap().1;
+    assert_refused(
+        read(format!("{before}\"tf.Restored\"() : () -> tensor<1x3xf32>\n{after}")),
+        "the variable",
+    );
+}
+
+#[test]
 fn ports_and_signatures_keep_their_names() {
     let names = |text: &str| {
         let names = |ports: &[flatling_converter::graph::Port]| {
@@ -134,6 +145,12 @@ fn ports_and_signatures_keep_their_names() {
     assert_eq!(names(&printed("counter.globals.mlir")), ["serving_default(x) y"]);
     assert_eq!(names(&printed("counter.objects.mlir")), ["step(x) y"]);
     assert_eq!(names(&printed("legacy.executor.mlir")), ["serving_default(x) y"]);
+    let twice = printed("counter.objects.mlir").replace(r#"["step"]"#, r#"["step", "serving_default"]"#);
+    assert_eq!(names(&twice), ["serving_default(x) y"]);
+    assert_eq!(
+        names(&sum("dense<1>", "i32").replace("@main", "private @hidden")),
+        ["serving_default(input_0) output_0"]
+    );
     let two = ["first", "second"].map(|name| sum("dense<1>", "i32").replace("main", name)).concat();
     assert_eq!(names(&two), ["first(input_0) output_0", "second(input_0) output_0"]);
 }

@@ -34,9 +34,10 @@ pub fn initializers<'m>(module: &Module<'m>) -> HashSet<&'m str> {
 fn entry_points<'m>(module: &Module<'m>) -> Vec<(&'m str, Function<'m>)> {
     let initializers = initializers(module);
     let functions = || module.functions().filter(|function| !initializers.contains(function.name));
-    let exported = functions().flat_map(|function| {
-        let names = function.operation.attribute(EXPORTED).items();
-        names.iter().filter_map(move |name| Some((name.text()?, function)))
+    let exported = functions().filter_map(|function| {
+        let names = function.operation.attribute(EXPORTED).items().iter().filter_map(Attribute::text);
+        // A function with several names would otherwise be in the file as often.
+        Some((names.min_by_key(|name| *name != DEFAULT_SIGNATURE)?, function))
     });
     let exported = Vec::from_iter(exported);
     if !exported.is_empty() {
@@ -138,7 +139,8 @@ fn variables(module: &Module) -> HashMap<String, proto::Tensor> {
             let assignment = || {
                 let [handle, contents] = &operation.operands[..] else { return None };
                 let name = producers.get(handle.name)?.attribute("shared_name").text()?;
-                Some((name.into(), value(producers.get(contents.name)?)?))
+                // One that is computed gets no type, so that its variable is refused and does not start from zeros.
+                Some((name.into(), producers.get(contents.name).copied().and_then(value).unwrap_or_default()))
             };
             variables.extend(assignment().filter(|_| operation.name == "tf.AssignVariableOp"));
         }
