@@ -36,7 +36,13 @@ pub(super) fn translate<'m>(
         let (mut walked, mut faults) = (Vec::new(), Vec::new());
         for entry in entries {
             let start = begin(&mut walker, &state)?;
-            faults.extend(entry.walk(&mut walker)?);
+            let own = entry.walk(&mut walker)?;
+            if entries.len() > 1 && !own.is_empty() {
+                let advice = refusal("it needs the nodes above: choose others with --signatures");
+                let subject = format!("the signature '{}'", walker.scope.graph.name);
+                faults.push(walker.faults.add(subject, advice, own.clone()));
+            }
+            faults.extend(own);
             walked.push(end(&mut walker, start));
         }
         if !is_fixed && revise(&mut walker, source, &mut state, &walked)? {
@@ -129,6 +135,8 @@ fn revise<'m>(
 ///
 /// That is only right for state. Weights that were not frozen have initializers too, but no trained values.
 fn initialize<'m>(walker: &mut Walker<'m>, source: &'m Source, variables: &BTreeSet<Variable>) -> Result<()> {
+    const MOST_ZEROS: usize = 1 << 20;
+
     let initializers: HashMap<_, _> = (source.graph.nodes.iter())
         .filter(|node| node.operator.starts_with("Assign") && node.inputs.len() >= 2)
         .filter(|node| node.name.strip_suffix("/Assign") == Some(node_of(&node.inputs[0])))
@@ -143,8 +151,10 @@ fn initialize<'m>(walker: &mut Walker<'m>, source: &'m Source, variables: &BTree
                 computed.push(variable);
                 tensors.push(tensor);
             }
-            (None, Some(declared)) => record.initial = Ok(zeros(declared)),
-            (None, None) => {}
+            (None, Some(declared)) if declared.shape.elements() <= MOST_ZEROS => {
+                record.initial = Ok(zeros(declared))
+            }
+            (None, _) => {}
         }
     }
     walker.scope = Scope::default();

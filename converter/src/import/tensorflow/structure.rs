@@ -51,9 +51,13 @@ pub(super) fn find(operator: &str) -> Option<Structural> {
             Ok(Slot::new(inputs.into_iter().map(|input| walker.dereference(input)).collect()))
         }),
         "RefIdentity" => (Takes::Anything, |_, _, _, inputs| Ok(Slot::new(inputs))),
-        "NoOp" | "ControlTrigger" | "Assert" | "PrintV2" | "TPUReplicateMetadata" | "TensorArrayCloseV3" => {
-            (Takes::Anything, |_, _, _, _| Ok(Slot::new(Vec::new())))
-        }
+        "NoOp"
+        | "DisableCopyOnRead"
+        | "ControlTrigger"
+        | "Assert"
+        | "PrintV2"
+        | "TPUReplicateMetadata"
+        | "TensorArrayCloseV3" => (Takes::Anything, |_, _, _, _| Ok(Slot::new(Vec::new()))),
         "PartitionedCall"
         | "StatefulPartitionedCall"
         | "TPUPartitionedCall"
@@ -74,7 +78,7 @@ pub(super) fn find(operator: &str) -> Option<Structural> {
         "ToBool" => (Takes::Values, |walker, node, _, _| {
             Ok(one(Binding::Tensor(branches::truth(&mut walker.scope.graph, node.input(0)?)?)))
         }),
-        _ if variables::OPERATORS.contains(&operator) => (Takes::Anything, variables::translate),
+        _ if variables::translates(operator) => (Takes::Anything, variables::translate),
         _ if lists::OPERATORS.contains(&operator) => (Takes::Values, |walker, node, _, inputs| {
             walker.budget.spend(inputs.iter().map(lists::weight).sum())?;
             lists::translate(&mut walker.scope.graph, node, &inputs).map(Slot::new)

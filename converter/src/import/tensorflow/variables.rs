@@ -10,27 +10,47 @@ use super::structure::one;
 use super::walk::{Binding, Slot, Walker};
 use super::{Node, Operands, operators, tensor};
 use crate::Result;
-use crate::graph::{Shape, Value};
+use crate::graph::{Graph, Shape, Value, ValueId};
 use crate::import::{invalid, refusal};
 
-pub(super) const OPERATORS: &[&str] = &[
-    "Variable",
-    "VariableV2",
-    "VarHandleOp",
-    "ReadVariableOp",
-    "VariableShape",
-    "VarIsInitializedOp",
-    "IsVariableInitialized",
-    "ResourceGather",
-    "ResourceGatherNd",
-    "Assign",
-    "AssignAdd",
-    "AssignSub",
-    "AssignVariableOp",
-    "AssignAddVariableOp",
-    "AssignSubVariableOp",
-    "DisableCopyOnRead",
+const DECLARATIONS: [&str; 3] = ["Variable", "VariableV2", "VarHandleOp"];
+
+/// The operators that only look at a variable, each with the one that does the same with a tensor.
+const QUERIES: [(&str, &str); 6] = [
+    ("ReadVariableOp", "Identity"),
+    ("ResourceGather", "GatherV2"),
+    ("ResourceGatherNd", "GatherNd"),
+    ("VariableShape", "Shape"),
+    ("VarIsInitializedOp", ""),
+    ("IsVariableInitialized", ""),
 ];
+
+/// Those that change one, without the `Resource` or `VariableOp` of their forms for handles.
+const UPDATES: [(&str, &str); 10] = [
+    ("Assign", ""),
+    ("AssignAdd", "AddV2"),
+    ("AssignSub", "Sub"),
+    ("ScatterAdd", "TensorScatterAdd"),
+    ("ScatterNdAdd", "TensorScatterAdd"),
+    ("ScatterNdSub", "TensorScatterSub"),
+    ("ScatterNdUpdate", "TensorScatterUpdate"),
+    ("ScatterSub", "TensorScatterSub"),
+    ("ScatterUpdate", "TensorScatterUpdate"),
+    ("StridedSliceAssign", "TensorStridedSliceUpdate"),
+];
+
+fn query(operator: &str) -> Option<&'static str> {
+    QUERIES.iter().find(|(name, _)| *name == operator).map(|&(_, plain)| plain)
+}
+
+fn update(operator: &str) -> Option<&'static str> {
+    let stem = operator.strip_prefix("Resource").or(operator.strip_suffix("VariableOp")).unwrap_or(operator);
+    UPDATES.iter().find(|(name, _)| *name == stem).map(|&(_, plain)| plain)
+}
+
+pub(super) fn translates(operator: &str) -> bool {
+    DECLARATIONS.contains(&operator) || query(operator).or(update(operator)).is_some()
+}
 
 /// Names one of the [`Variables`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -75,7 +95,7 @@ impl std::ops::IndexMut<Variable> for Variables<'_> {
 }
 
 pub(super) fn is_variable(node: &proto::Node) -> bool {
-    OPERATORS[..3].contains(&node.operator.as_str())
+    DECLARATIONS.contains(&node.operator.as_str())
 }
 
 /// What identifies the variable that `node` declares.
@@ -119,17 +139,17 @@ impl Walker<'_> {
     /// Gives up on the variables that a node which cannot be converted may have changed.
     pub fn spoil(&mut self, operator: &str, inputs: &[Binding], fault: Fault) {
         let updates = ["Assign", "Apply", "Scatter", "CountUpTo"].iter().any(|word| operator.contains(word));
-        let only_reads = OPERATORS.contains(&operator) && !updates;
         for input in inputs {
-            match *input {
-                Binding::Resource(variable) if !only_reads => {
-                    self.scope.contents.insert(variable, Binding::Refused(fault))
-                }
-                Binding::Reference(variable) if updates => {
-                    self.scope.contents.insert(variable, Binding::Refused(fault))
-                }
-                _ => None,
+            let variable = match *input {
+                Binding::Resource(variable) if query(operator).is_none() => variable,
+                Binding::Reference(variable) if updates => variable,
+                _ => continue,
             };
+            self.scope.contents.insert(variable, Binding::Refused(fault));
+            // The other inputs of an update are only read.
+            if updates && !operator.contains("Apply") {
+                break;
+            }
         }
     }
 
@@ -181,51 +201,53 @@ pub(super) fn translate(
         (_, Some(refused @ Binding::Refused(_))) => return Ok(Slot::all(refused.clone())),
         _ => return Err(refusal("it uses a variable that was frozen: choose outputs that do not need it")),
     };
-    let operand = inputs.get(1).map(|input| walker.dereference(input.clone()));
-    let result = match (node.operator, operand) {
-        ("VarIsInitializedOp" | "IsVariableInitialized", _) => {
-            Binding::Tensor(walker.scope.graph.booleans(&[], |_| true)?)
-        }
-        ("ReadVariableOp" | "DisableCopyOnRead", _) => walker.read(variable),
-        ("Assign" | "AssignVariableOp", Some(operand)) => operand,
-        (_, operand) => {
-            let operands: Vec<_> = [walker.read(variable)].into_iter().chain(operand).collect();
+    let others: Vec<_> = inputs[1..].iter().map(|input| walker.dereference(input.clone())).collect();
+    let result = match (query(node.operator), update(node.operator), &others[..]) {
+        (Some("Identity"), ..) => walker.read(variable),
+        (Some(""), ..) => Binding::Tensor(walker.scope.graph.booleans(&[], |_| true)?),
+        (_, Some(""), [contents]) => contents.clone(),
+        (query, update, _) => {
+            let operands = [vec![walker.read(variable)], others].concat();
             match walker.faults.join(operands.iter().filter_map(Binding::fault).collect()) {
                 Some(fault) => Binding::Refused(fault),
-                None => compute(walker, node, &operands)?,
+                None => {
+                    let operands = operands.iter().map_while(Binding::tensor).collect();
+                    Binding::Tensor(compute(
+                        &mut walker.scope.graph,
+                        node,
+                        query.or(update).unwrap_or_default(),
+                        operands,
+                    )?)
+                }
             }
         }
     };
-    if !node.operator.starts_with("Assign") {
+    if update(node.operator).is_none() {
         return Ok(one(result));
     }
     walker.scope.contents.insert(variable, result);
     Ok(one(Binding::Reference(variable)))
 }
 
-/// What `node` computes from a variable's contents and its other input.
-fn compute(walker: &mut Walker, node: &Node, operands: &[Binding]) -> Result<Binding> {
-    let graph = &mut walker.scope.graph;
-    let mut operands: Vec<_> = operands.iter().map_while(Binding::tensor).collect();
-    let operator = match node.operator {
-        "VariableShape" => "Shape",
-        "ResourceGatherNd" => "GatherNd",
-        "ResourceGather" => {
+/// What `node` computes, as the plain `operator` does it with the variable's contents for its first operand.
+fn compute(graph: &mut Graph, node: &Node, operator: &str, mut operands: Vec<ValueId>) -> Result<ValueId> {
+    let supported = operators::find(operator).filter(|_| operands.len() == node.input_count());
+    let supported = supported.ok_or_else(|| invalid("its inputs do not fit it"))?;
+    if let Some(&indices) = operands.get(1) {
+        let rank = graph[indices].shape.len();
+        if operator == "GatherV2" {
             let batch_dims = node.integer("batch_dims", 0)?;
-            let rank = operands.get(1).map_or(0, |&indices| graph[indices].shape.len() as i64);
-            operands.push(graph.scalar(if batch_dims < 0 { batch_dims + rank } else { batch_dims } as i32));
-            "GatherV2"
+            operands.push(
+                graph.scalar(if batch_dims < 0 { batch_dims + rank as i64 } else { batch_dims } as i32),
+            );
+        } else if operator.contains("Scatter") && !node.operator.contains("Nd") {
+            operands[1] = graph.expand_dims(indices, rank)?;
         }
-        "AssignAdd" | "AssignAddVariableOp" => "AddV2",
-        _ => "Sub",
-    };
-    let is_kept = |name: &&str| ["batch_dims", "out_type"].contains(name);
-    let kept = node
-        .attribute_names()
-        .filter(is_kept)
-        .filter_map(|name| Some((name.into(), node.setting(name)?.clone().into())));
-    let operands = Operands::new(graph, operands.into_iter().map(Some));
-    let node = Node::new(operator, operands, Cow::Owned(kept.collect()), &[0]);
-    let supported = operators::find(operator).ok_or_else(|| super::structure::unknown(operator))?;
-    Ok(Binding::Tensor(supported.apply(graph, &node)?[0]))
+    }
+    let is_kept = |name: &&str| ["batch_dims", "out_type"].contains(name) || name.ends_with("_mask");
+    let kept = node.attribute_names().filter(is_kept);
+    let kept = kept.filter_map(|name| Some((name.into(), node.setting(name)?.clone().into()))).collect();
+    let node =
+        Node::new(operator, Operands::new(graph, operands.into_iter().map(Some)), Cow::Owned(kept), &[0]);
+    Ok(supported.apply(graph, &node)?[0])
 }

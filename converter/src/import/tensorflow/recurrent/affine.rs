@@ -61,12 +61,22 @@ pub struct Affine {
 
 impl Affine {
     /// The given `columns` of `value`. Values for which `is_given` holds are not looked into.
+    ///
+    /// A value is too wide to be part of a layer if its matrix would have more than `most` elements.
     pub fn of(
         graph: &Graph,
         value: ValueId,
         columns: &[usize],
         is_given: &dyn Fn(ValueId) -> bool,
+        most: usize,
     ) -> Option<Self> {
+        let is_narrow =
+            |value| width(graph, value).is_none_or(|width| width.saturating_mul(columns.len()) <= most);
+        let is_open = |&value: &ValueId| {
+            let operands = graph.producer(value).into_iter().flat_map(Node::operands);
+            !is_given(value) && operands.filter(|&input| graph[input].data.is_none()).all(is_narrow)
+        };
+        is_narrow(value).then_some(())?;
         let mut map = Self { terms: BTreeMap::new(), bias: vec![0.0; columns.len()] };
         let mut open = vec![(value, Matrix::picking(columns, width(graph, value)?))];
         for _ in 0..MOST_NODES {
@@ -75,8 +85,7 @@ impl Affine {
                 add(&mut map.bias, &matrix.times(&row(graph, value, matrix.width)?, 1).elements);
             } else if width(graph, value)? != matrix.width {
                 return None;
-            } else if let Some(parts) =
-                Some(value).filter(|&it| !is_given(it)).and_then(|it| expand(graph, it, &matrix))
+            } else if let Some(parts) = Some(value).filter(is_open).and_then(|it| expand(graph, it, &matrix))
             {
                 open.extend(parts);
             } else {
@@ -185,7 +194,7 @@ pub fn picked(graph: &Graph, value: ValueId) -> Option<(ValueId, Vec<usize>)> {
     let (shape, from, to) = (graph[source].shape, width(graph, source)?, width(graph, value)?);
     let mut inputs: Vec<_> =
         node.operands().map(|input| Some(scratch.add_value(graph[input].clone()))).collect();
-    inputs[position] = Some(scratch.constant(&shape, Vec::from_iter(0..shape.elements() as i32)).ok()?);
+    inputs[position] = Some(scratch.iota(&shape).ok()?);
     let outputs = scratch.add_node(node.op.clone(), inputs).ok()?;
     let numbers =
         scratch[outputs[node.outputs.iter().position(|&output| output == value)?]].elements::<i32>()?;

@@ -20,6 +20,8 @@ pub struct Matcher<'a> {
     pub states: &'a [(ValueId, ValueId)],
     /// Whether a value is the output of a layer that was already found.
     pub is_given: &'a dyn Fn(ValueId) -> bool,
+    /// How many weights the body has.
+    pub weights: usize,
 }
 
 /// A function of an affine map.
@@ -134,7 +136,13 @@ impl Matcher<'_> {
     }
 
     fn map(&self, value: ValueId) -> Option<Affine> {
-        Affine::of(self.graph, value, &Vec::from_iter(0..width(self.graph, value)?), self.is_given)
+        Affine::of(
+            self.graph,
+            value,
+            &Vec::from_iter(0..width(self.graph, value)?),
+            self.is_given,
+            self.weights,
+        )
     }
 
     fn gate(&self, mut value: ValueId) -> Option<Gate> {
@@ -152,7 +160,7 @@ impl Matcher<'_> {
         }
         let (value, columns) = picked(self.graph, value).unwrap_or_else(|| (value, (0..units).collect()));
         let (function, value) = self.activation(value);
-        let map = Affine::of(self.graph, value, &columns, self.is_given)?;
+        let map = Affine::of(self.graph, value, &columns, self.is_given, self.weights)?;
         match difference {
             None => Some(Gate(function, map)),
             Some(_) => (function == Function::Sigmoid).then(|| Gate(function, map.negated())),

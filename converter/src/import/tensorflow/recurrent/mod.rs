@@ -26,6 +26,8 @@ struct Recognizer<'a> {
     traced: &'a Loop,
     body: &'a Graph,
     passes: usize,
+    /// How many the body multiplies by. A layer with more would spell out what the loop does without any.
+    weights: usize,
     /// For values of the body, what they are in all passes, as `[batch, time, width]` outside.
     sequences: HashMap<ValueId, ValueId>,
     /// For values of the body, what they are in the last pass.
@@ -46,10 +48,13 @@ pub(super) fn recognize(
         input.zip(traced.next(slot).value)
     };
     let states: Vec<_> = (0..traced.slots.len()).filter_map(state).collect();
-    if passes == 0 || states.len() > MOST_STATES {
+    let products = body.nodes().filter(|node| matches!(node.builtin(), Some(Operator::FullyConnected(_))));
+    let weights = products.filter_map(|node| body[node.input(1)].elements::<f32>()).map(<[f32]>::len).sum();
+    if passes == 0 || weights == 0 || states.len() > MOST_STATES {
         return Ok(None);
     }
-    let mut recognizer = Recognizer { traced, body, passes, sequences: HashMap::new(), last: HashMap::new() };
+    let mut recognizer =
+        Recognizer { traced, body, passes, weights, sequences: HashMap::new(), last: HashMap::new() };
     // In a stack of cells, each can be found once the one below it is.
     while recognizer.add_layer(outer, &states)? {}
     if recognizer.last.is_empty() {
@@ -72,7 +77,8 @@ impl Recognizer<'_> {
         let next_of = |state| states.iter().find(|(other, _)| *other == state).map(|&(_, next)| next);
         for &(hidden, next) in states.iter().filter(|(_, next)| !self.last.contains_key(next)) {
             let is_given = |value| self.sequences.contains_key(&value);
-            let found = Matcher { graph: self.body, states, is_given: &is_given }.find(hidden, next);
+            let found = Matcher { graph: self.body, states, is_given: &is_given, weights: self.weights }
+                .find(hidden, next);
             let Some(found) = found else { continue };
             let Some((input, layer)) = self.layer(outer, &found)? else { continue };
             let outputs = outer.recurrent(input, &layer)?;
@@ -96,7 +102,11 @@ impl Recognizer<'_> {
             sequences
                 .push(or_decline!(self.sequence(outer, input)?.filter(|&it| outer[it].shape[0] == batch)));
         }
-        if sequences.is_empty() || found.gates.iter().any(|gate| gate.bias.len() != units) {
+        let width: usize = inputs.iter().chain([&hidden]).map(|&input| self.body[input].shape[1]).sum();
+        if sequences.is_empty()
+            || width.saturating_mul(found.gates.len() * units) > self.weights
+            || found.gates.iter().any(|gate| gate.bias.len() != units)
+        {
             return Ok(None);
         }
         let mut weights = |values: &[ValueId]| {

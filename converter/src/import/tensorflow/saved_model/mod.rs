@@ -73,8 +73,8 @@ fn restore(meta: proto::MetaGraph, prefix: &Path, options: &TensorFlowOptions) -
         let (inputs, outputs) = (ports(signature.inputs), ports(signature.outputs));
         source.signatures.push(Signature { name, inputs, outputs, effects: Vec::new() });
     }
-    let is_other = |name: &String| source.signatures.iter().all(|signature| signature.name != *name);
-    let mut others: Vec<_> = options.signatures.iter().cloned().filter(is_other).collect();
+    let is_other = |name: &&String| source.signatures.iter().all(|signature| signature.name != **name);
+    let mut others: Vec<_> = options.signatures.iter().filter(is_other).cloned().collect();
     if source.signatures.is_empty() || !others.is_empty() {
         let objects = objects::Objects::new(meta.objects, checkpointed, &nodes)?;
         if others.is_empty() {
