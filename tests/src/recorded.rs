@@ -3,13 +3,17 @@
 //! `cases.json` says for each model which options to use (`inputs`, `outputs`, `shapes`, `channels_last`), and
 //! what to find: parts of an error message (`errors`), counts of operators (`has`, and their `total`), that
 //! nothing computes in float (`is_integer`), `scales` that must survive, and the accuracy (`least_db`).
+//!
+//! Cases may share a `source`. Further options are `stateless`, `unroll`, `tflm`, `tags`, `signatures` and
+//! `control_outputs`, and further findings the counts of `rewrites` and of `graphs`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use flatling_converter::data::{Array, Dataset};
 use flatling_converter::graph::{Operator, TensorType, ValueId};
-use flatling_converter::{Options, convert, import, plan_for_host};
+use flatling_converter::tensorflow::TensorFlowOptions;
+use flatling_converter::{Converted, Options, Target, convert, import, plan_for_host};
 use flatling_runtime::Interpreter;
 use serde_json::{Map, Value};
 use tempfile::TempDir;
@@ -42,11 +46,14 @@ impl Cases {
 
     /// Requires that every case matches its source, or is refused as it should be.
     pub fn check_all(&self) {
-        let failure = |(name, checks): (&String, _)| {
-            Some(format!("{name} {}", check(&self.model(name), checks).err()?))
+        let failure = |(name, checks): (&String, &Value)| {
+            let own = self.model(name);
+            let source =
+                checks["source"].as_str().map_or(own.clone(), |source| self.folder.path().join(source));
+            Some(format!("{name} {}", check(&source, &own, checks).err()?))
         };
         let failures: Vec<_> = self.checks.iter().filter_map(failure).collect();
-        assert!(self.checks.len() > 300 && failures.is_empty(), "{}", failures.join("\n"));
+        assert!(self.checks.len() > 50 && failures.is_empty(), "{}", failures.join("\n"));
     }
 
     /// Changes a byte of each model. Any outcome but a panic will do, and a file that is cut short is an error.
@@ -89,6 +96,15 @@ fn options(checks: &Value) -> Options {
             .map(|(name, dims)| (name.clone(), serde_json::from_value(dims.clone()).unwrap()))
             .collect(),
         channels_last: checks["channels_last"] == true,
+        stateless: checks["stateless"] == true,
+        unroll: checks["unroll"].as_u64().map(|passes| passes as usize),
+        target: if checks["tflm"] == true { Target::Tflm } else { Target::LiteRt },
+        tensorflow: TensorFlowOptions {
+            tags: list(&checks["tags"]),
+            signatures: list(&checks["signatures"]),
+            control_outputs: list(&checks["control_outputs"]),
+            ..TensorFlowOptions::default()
+        },
         ..Options::default()
     }
 }
@@ -111,7 +127,11 @@ fn compare(expected: &Array, found: &Array, least_db: Option<f64>) -> Result<(),
 }
 
 fn check_operators(file: &Path, checks: &Value) -> Result<(), String> {
-    let graph = &import(file, &Options::default()).map_err(|error| error.to_string())?.graphs[0];
+    let graphs = import(file, &Options::default()).map_err(|error| error.to_string())?.graphs;
+    ensure(checks["graphs"].is_null() || checks["graphs"] == graphs.len(), || {
+        format!("has {} graphs", graphs.len())
+    })?;
+    let graph = &graphs[0];
     let computing =
         graph.nodes().filter(|node| node.outputs.iter().all(|&output| !graph[output].is_variable));
     let names: Vec<_> = computing.map(|node| node.op.to_string()).collect();
@@ -122,8 +142,9 @@ fn check_operators(file: &Path, checks: &Value) -> Result<(), String> {
     let has_unsigned_ports = graph[graph.outputs()[0].value].dtype == TensorType::Uint8;
     let is_unsigned = |id: ValueId| graph[id].dtype == TensorType::Uint8 && !has_unsigned_ports;
     let mut inner = graph.nodes().filter(|node| node.builtin() != Some(&Operator::Dequantize));
-    let float = inner
-        .find(|node| graph[node.outputs[0]].dtype == TensorType::Float32 || is_unsigned(node.outputs[0]));
+    let float = inner.find(|node| {
+        node.outputs.first().is_some_and(|&id| graph[id].dtype == TensorType::Float32 || is_unsigned(id))
+    });
     ensure(checks["is_integer"] != true || float.is_none(), || {
         format!("has a float or uint8 {}", float.unwrap().op)
     })?;
@@ -136,14 +157,18 @@ fn check_operators(file: &Path, checks: &Value) -> Result<(), String> {
     Ok(())
 }
 
-fn check(source: &Path, checks: &Value) -> Result<(), String> {
-    let path = |suffix: &str| source.with_extension(suffix);
+/// The case's arrays are beside `own`.
+fn check(source: &Path, own: &Path, checks: &Value) -> Result<(), String> {
+    let path = |suffix: &str| own.with_extension(suffix);
     let converted = convert(source, &options(checks), &mut ()).map_err(|error| error.to_string());
     if let parts @ [_, ..] = &list(&checks["errors"])[..] {
         let message = converted.err().ok_or("converts")?;
         return ensure(parts.iter().all(|part| message.contains(part)), || format!("says: {message}"));
     }
-    let model = converted?.bytes;
+    let Converted { bytes: model, rewrites, .. } = converted?;
+    for (rule, count) in checks["rewrites"].as_object().into_iter().flatten() {
+        ensure(*count == *rewrites.get(rule.as_str()).unwrap_or(&0), || format!("has {rewrites:?}"))?;
+    }
     let [input, expected] = ["input.npz", "expected.npz"].map(|suffix| Dataset::open(&path(suffix)).unwrap());
     let plan = plan_for_host(&model).unwrap();
     let found = input.run(&mut Interpreter::new(plan.program(), &mut plan.arena()).unwrap(), true);

@@ -70,13 +70,9 @@ pub(super) fn folder(path: &Path) -> Option<&Path> {
         return Some(path);
     }
     // A frozen graph may have been given the same name.
-    let is_saved_model = || match read_file(path) {
-        Ok(bytes) => recognize(&bytes).is_none(),
-        Err(_) => false,
-    };
-    let folder = path
-        .parent()
-        .filter(|_| saved_model::FILES.iter().any(|name| path.ends_with(name)) && is_saved_model())?;
+    let is_named = saved_model::FILES.iter().any(|name| path.ends_with(name));
+    let is_saved_model = is_named && read_file(path).is_ok_and(|bytes| recognize(&bytes).is_none());
+    let folder = path.parent().filter(|_| is_saved_model)?;
     Some(if folder.as_os_str().is_empty() { Path::new(".") } else { folder })
 }
 
@@ -103,15 +99,11 @@ pub(super) fn import_folder(folder: &Path, options: &Options) -> Result<Model> {
 
 pub(super) fn import(path: &Path, bytes: Bytes, format: Format, options: &Options) -> Result<Model> {
     require(options.tensorflow.tags.is_empty(), "only a SavedModel has tags")?;
-    let is_meta = path.extension().is_some_and(|extension| extension == "meta");
-    translate(
-        if is_meta {
-            saved_model::read_meta(path, bytes, &options.tensorflow)?
-        } else {
-            read(bytes, format)?
-        },
-        options,
-    )
+    let source = match path.extension().filter(|&extension| extension == "meta") {
+        Some(_) => saved_model::read_meta(path, bytes, &options.tensorflow)?,
+        None => read(bytes, format)?,
+    };
+    translate(source, options)
 }
 
 fn read(bytes: Bytes, format: Format) -> Result<Source> {

@@ -90,6 +90,11 @@ fn merge(
         Vec::from_iter([input].into_iter().chain(position))
     };
     let mut live: Vec<_> = inputs.enumerate().filter(|(_, (input, _))| *input != Binding::Dead).collect();
+    // A node that failed has lost its guard.
+    if let Some(fault) = walker.faults.join(live.iter().filter_map(|(_, (input, _))| input.fault()).collect())
+    {
+        return Ok(Slot::all(Binding::Refused(fault)));
+    }
     let Some((position, (input, mut guard))) = live.pop() else { return Ok(Slot::all(Binding::Dead)) };
     let mut outputs = outputs_of(walker, position, input);
     if let Some((position, (other, other_guard))) = live.pop() {
