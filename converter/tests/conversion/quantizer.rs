@@ -1,6 +1,10 @@
 //! Degenerate ranges, and operators that need more than a scale.
 
-use flatling_converter::data::{Array, Dataset};
+mod accuracy;
+mod comparing;
+mod schemes;
+
+use flatling_converter::data::Dataset;
 use flatling_converter::graph::{Border, Function, Graph, Operator, Pooling, TensorType, ValueId};
 use flatling_converter::quantize::{PortType, Quantization};
 use flatling_converter::{Options, Result, convert_model};
@@ -21,6 +25,40 @@ fn check(
     let file = convert(graph, &int8(data.clone()));
     assert_close(&run(&float, &data), &run(&file, &data), least_db);
     file
+}
+
+/// Samples for the one input of `graph`, each from a call of `draw`.
+fn drawn(graph: &Graph, count: usize, seed: u64, mut draw: impl FnMut(&mut Dice) -> Vec<f32>) -> Dataset {
+    let (mut dice, mut data) = (Dice(seed), samples(graph));
+    let reals = Vec::from_iter((0..count).flat_map(|_| draw(&mut dice)));
+    (data.arrays[0].shape[0], data.arrays[0].bytes) = (count, reals.as_bytes().to_vec());
+    data
+}
+
+/// A dense layer with random weights, under a name of its own.
+fn layer(
+    graph: &mut Graph,
+    name: &str,
+    x: ValueId,
+    width: usize,
+    factor: impl Fn(usize, usize) -> f32,
+) -> Result<ValueId> {
+    graph.scope = name.into();
+    let depth = graph[x].shape.innermost();
+    let weights = Dice((width * depth + name.len()) as u64).reals(width * depth, (3.0 / depth as f32).sqrt());
+    let weights = weights.iter().enumerate().map(|(at, weight)| weight * factor(at / depth, at % depth));
+    let weights = graph.constant(&[width, depth], weights.collect())?;
+    graph.dense(x, weights, None)
+}
+
+fn with(quantization: Quantization) -> Options {
+    Options { quantization: Some(quantization), ..Options::default() }
+}
+
+/// `quantization` with float inputs and outputs, whose rounding then does not hide the rest.
+fn with_float_ports(quantization: Quantization) -> Options {
+    let float = Some(PortType::Float32);
+    with(Quantization { input_type: float, output_type: float, ..quantization })
 }
 
 fn dense(graph: &mut Graph, x: ValueId, sizes: [f32; 3], bias: [f32; 3]) -> Result<ValueId> {
@@ -140,10 +178,7 @@ fn an_operator_without_an_integer_form_stays_in_float_and_is_reported() {
 #[test]
 fn inputs_and_outputs_can_stay_float() {
     let graph = graph(&[1, 8], |graph, x| dense(graph, x, [1.0; 3], [0.0; 3]));
-    let float = Some(PortType::Float32);
-    let quantization =
-        Some(Quantization { input_type: float, output_type: float, ..Quantization::int8(samples(&graph)) });
-    let file = convert(graph, &Options { quantization, ..Options::default() });
+    let file = convert(graph.clone(), &with_float_ports(Quantization::int8(samples(&graph))));
     assert_eq!(operators(&file), ["QUANTIZE", "FULLY_CONNECTED", "DEQUANTIZE"]);
     assert_eq!(report(&file).inputs[0].dtype, TensorType::Float32.name());
 }
@@ -158,14 +193,37 @@ fn a_sample_that_is_not_finite_is_named() {
 }
 
 #[test]
+fn a_sample_that_overflows_is_named_with_the_layer() {
+    let graph = graph(&[1, 8], |graph, x| {
+        graph.scope = "growth".into();
+        graph.activate(x, Function::Exp)
+    });
+    let mut data = samples(&graph);
+    data.arrays[0].bytes[7 * 8 * 4..][..4].copy_from_slice(&100f32.to_le_bytes());
+    let error = convert_model(graph.into(), &int8(data), &mut ()).unwrap_err();
+    assert_eq!(error.to_string(), "samples, sample 7: it makes 'growth' NaN or infinite");
+}
+
+#[test]
+fn samples_that_are_all_alike_give_a_working_model() {
+    let graph = graph(&[1, 8], |graph, x| {
+        let hidden = layer(graph, "first", x, 8, |_, _| 1.0)?;
+        let logits = layer(graph, "second", hidden, 4, |_, _| 1.0)?;
+        graph.softmax(logits, 1)
+    });
+    for (count, value) in [(1, 0.0), (1, 2.0), (40, 0.0), (40, -1.5), (40, 1e-30)] {
+        let data = drawn(&graph, count, 0, |_| vec![value; 8]);
+        let file = convert(graph.clone(), &int8(data.clone()));
+        assert_close(&run(&unoptimized(&graph), &data), &run(&file, &data), 30.0);
+    }
+}
+
+#[test]
 fn a_small_tensor_has_room_for_samples_that_calibration_missed() {
     let graph = graph(&[1, 8], |graph, x| dense(graph, x, [1.0; 3], [0.0; 3]));
-    let with_samples = |count: usize, seed| {
-        let bytes = Dice(seed).reals(count * 8, 3.0).as_bytes().to_vec();
-        let array = Array { shape: vec![count, 8], bytes, ..samples(&graph).arrays.remove(0) };
-        Dataset { label: "samples".into(), arrays: vec![array] }
-    };
-    let (seen, unseen, float) = (with_samples(30, 1), with_samples(500, 2), unoptimized(&graph));
+    let [seen, unseen] =
+        [(30, 1), (500, 2)].map(|(count, seed)| drawn(&graph, count, seed, |dice| dice.reals(8, 3.0)));
+    let float = unoptimized(&graph);
     let (min, max) = run(&float, &seen)[0].iter().fold((0.0, 0.0), |(min, max), &y| (y.min(min), y.max(max)));
     let expected = run(&float, &unseen);
     let clipped = [expected[0].iter().map(|y| y.clamp(min, max)).collect()];

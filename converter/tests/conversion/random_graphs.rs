@@ -1,6 +1,7 @@
 //! Any graph means the same before and after the passes, and has a fully integer form.
 
 use flatling_converter::graph::{Border, Function, Graph, Pooling, Reduction, ValueId};
+use flatling_converter::quantize::{PortType, Precision, Quantization};
 use flatling_converter::{Options, Result, Target};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -141,5 +142,20 @@ proptest! {
         let db = closeness(&run(&before, &data), &run(&after, &data));
         prop_assert!(db > 18.0, "{db} dB: {:?} became {:?}", operators(&before), operators(&after));
         prop_assert!(!has_floats(&after));
+    }
+
+    #[test]
+    fn equalizing_and_mixing_precisions_keep_the_meaning(
+        seeds in prop::collection::vec(any::<u64>(), 1..10),
+        is_float: bool,
+    ) {
+        let graph = random_graph(&seeds);
+        let (data, before) = (samples(&graph), unoptimized(&graph));
+        let (precision, least_db) = if is_float { (Precision::Float32, 80.0) } else { (Precision::Int16, 30.0) };
+        let (pins, port) = (vec![("*".into(), precision)], Some(PortType::Float32));
+        let quantization = Quantization { pins, input_type: port, output_type: port, ..Quantization::int8(data.clone()) };
+        let after = convert(graph, &Options { quantization: Some(quantization), ..Options::default() });
+        let db = closeness(&run(&before, &data), &run(&after, &data));
+        prop_assert!(db > least_db, "{db} dB: {:?} became {:?}", operators(&before), operators(&after));
     }
 }
