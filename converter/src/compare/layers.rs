@@ -157,7 +157,8 @@ fn counterpart<'s>(pair: &Pair, site: &Site, theirs: &'s [Site]) -> Result<Optio
     const LEAST_COSINE: f64 = 0.7;
 
     let kinship = |other: &Site| match other.name == site.name {
-        true => 1 + u8::from(other.code == site.code),
+        // A rectifier may be fused in only one of the models.
+        true => 1 + u8::from([site.code, Code::Relu, Code::Relu6].contains(&other.code)),
         false => 0,
     };
     let same_size = || theirs.iter().filter(|other| other.elements == site.elements);

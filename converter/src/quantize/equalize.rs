@@ -109,7 +109,9 @@ fn shifts(graph: &Graph, flows: &[Flow], classes: &Classes, measured: &Measured)
                 sources.iter().map(|&(id, sign)| sign * of(id)).sum()
             }
             Flow::Stacked => stacked[channel],
-            _ => extremes.map_or(0.0, |extremes| extremes.mean(channel)),
+            // Very few samples would look constant, and leave no range at all.
+            _ => extremes
+                .map_or(0.0, |seen| seen.mean(channel) * (1.0 - (seen.samples.max(1) as f32).powf(-1.5))),
         };
         shifts[output.index()] = classes.of(output).iter().enumerate().map(shift).collect();
     }

@@ -28,7 +28,7 @@ impl Lattice {
 
     /// Whether values recur so often that other samples are unlikely to bring new ones between them.
     pub fn is_settled(&self) -> bool {
-        self.seen >= 8 * self.values.len()
+        self.values.len() <= Self::MOST_VALUES && self.seen >= 8 * self.values.len()
     }
 
     /// `wanted`, stretched so that its steps fall on the values as well as they can. Those span `seen`.

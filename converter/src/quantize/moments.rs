@@ -103,11 +103,10 @@ fn products(graph: &Graph, node: &Node) -> Vec<(ValueId, Matrix, Patches)> {
     let Some(layer) = Layer::of(graph, node) else { return Vec::new() };
     let Some(sliding) = layer.sliding() else {
         // Each tap of a transposed convolution is a row of its own, and they share the bias.
-        return vec![dense(
-            layer.weights,
-            layer.input,
-            !matches!(layer.operator, Operator::TransposeConv(_)),
-        )];
+        let is_dense = !matches!(layer.operator, Operator::TransposeConv(_));
+        // A layer may be given a bias, unless that would be one more for each step of a sequence.
+        let has_bias = is_dense && (layer.bias.is_some() || graph.uses(layer.weights) == 1);
+        return vec![dense(layer.weights, layer.input, has_bias)];
     };
     let [input, weights, output] = [layer.input, layer.weights, node.outputs[0]].map(|id| graph[id].shape);
     let padding = layer.padding_amounts(graph, sliding.padding);

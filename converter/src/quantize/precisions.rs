@@ -21,7 +21,7 @@ pub(super) fn resolve(model: &Model, patterns: &[(String, Precision)]) -> Result
         let fits = |name: &&&str| {
             pattern.strip_suffix('*').map_or(**name == pattern, |start| name.starts_with(start))
         };
-        if !names.iter().any(|name| fits(&name)) {
+        if pattern != "*" && !names.iter().any(|name| fits(&name)) {
             let listed = Vec::from_iter(names.iter().copied().take(MOST_LISTED)).join(", ");
             let rest =
                 if names.len() > MOST_LISTED { " and more, which `flatling compare` lists" } else { "" };

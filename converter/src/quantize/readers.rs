@@ -23,7 +23,7 @@ enum Kind {
 /// A node, and what it read.
 pub(super) struct Reader {
     kind: Kind,
-    input: ValueId,
+    pub input: ValueId,
     /// The lengths of the input's last axis, and of all of it.
     width: usize,
     size: usize,
@@ -69,6 +69,14 @@ impl Reader {
         }
         if run.sample.is_multiple_of(self.stride) && self.kept.len() < self.room {
             self.kept.extend_from_slice(values);
+        }
+    }
+
+    /// Finer steps than those of this range would not show in its result, and Google's kernels abort on much finer ones.
+    pub fn least_range(&self) -> Range {
+        match self.kind {
+            Kind::Softmax { beta: slope } | Kind::Tanh { slope } => Range { min: 0.0, max: 0.01 / slope },
+            Kind::Average { .. } => Range::default(),
         }
     }
 

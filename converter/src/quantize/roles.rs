@@ -38,7 +38,8 @@ pub(super) fn has_floats(graph: &Graph, node: &Node) -> bool {
 pub(super) fn has_int16(code: Code) -> bool {
     use Code::*;
     let comparisons = [Equal, Greater, GreaterEqual, Less, LessEqual, NotEqual];
-    let activations = [Elu, HardSwish, L2Normalization, LogSoftmax, Prelu];
+    // GELU and RSQRT interpolate in a table of 512 pieces, which fails on just the ranges that call for 16 bits.
+    let activations = [Elu, Gelu, HardSwish, L2Normalization, LogSoftmax, Prelu, Rsqrt];
     let movers = [DepthToSpace, MirrorPad, OneHot, ResizeBilinear, SpaceToDepth];
     let others = [ArgMax, ArgMin, ReduceMax, ReduceMin, SquaredDifference, UnidirectionalSequenceLstm];
     ![&comparisons[..], &activations, &movers, &others].iter().any(|lacking| lacking.contains(&code))

@@ -2,6 +2,7 @@
 
 use flatling_schema::{Activation, BuiltinOperator as Code};
 
+use super::lattice::Lattice;
 use super::measure::{Measured, Seen};
 use super::range::Range;
 use super::roles::Role;
@@ -19,7 +20,17 @@ pub(super) fn ranges(graph: &Graph, roles: &[Role], measured: &Measured, precisi
         seen => with_margins(graph, id, seen),
     };
     widen(graph, roles, &mut ranges, extended);
-    Narrower { graph, measured, is_wide, ranges }.narrow(roles)
+    for reader in measured.readers.values() {
+        ranges[reader.input.index()] = ranges[reader.input.index()].union(reader.least_range());
+    }
+    let mut narrowed = Narrower { graph, measured, is_wide, ranges: ranges.clone() }.narrow(roles);
+    // Losing a mere margin is not worth steps that no longer fall on the values.
+    for ((seen, narrow), wide) in measured.values.iter().zip(&mut narrowed).zip(ranges) {
+        if seen.lattice.as_ref().is_some_and(Lattice::is_settled) && narrow.union(seen.range) == *narrow {
+            *narrow = wide;
+        }
+    }
+    narrowed
 }
 
 /// The int8 range of a value by itself.

@@ -30,7 +30,10 @@ def run(model: str, samples: npt.NDArray[np.float32], kernels: OpResolverType) -
 def main() -> None:
     model, inputs, outputs = sys.argv[1:]
     [samples] = np.load(inputs).values()
-    np.savez(outputs, *(run(model, samples, kernels) for kernels in (OpResolverType.BUILTIN_REF, OpResolverType.AUTO)))
+    np.savez(
+        outputs,
+        *(run(model, samples, kernels) for kernels in (OpResolverType.BUILTIN_REF, OpResolverType.AUTO)),
+    )
 
 
 if __name__ == "__main__":

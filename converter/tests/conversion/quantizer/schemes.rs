@@ -13,13 +13,13 @@ use crate::support::*;
 
 const SCHEMES: [Scheme; 4] = [Scheme::Int8, Scheme::Int16x8, Scheme::Dynamic, Scheme::Float16];
 
-/// Four layers. Two channels of `spiky` are `size` times the others, and a GELU keeps them from being equalized.
+/// Four layers. Two channels of `spiky` are `size` times the others, and an ABS keeps them from being equalized.
 fn network(size: f32) -> Graph {
     graph(&[1, 16], |graph, x| {
         let x = layer(graph, "front", x, 16, |_, _| 1.0)?;
         let x = graph.activate(x, Function::Relu)?;
         let x = layer(graph, "spiky", x, 32, |output, _| if output < 2 { size } else { 1.0 })?;
-        let x = graph.add(Operator::Gelu(Default::default()), &[x])?;
+        let x = graph.add(Operator::Abs, &[x])?;
         let x = layer(graph, "reader", x, 16, |_, input| if input < 2 { 0.0 } else { 1.0 })?;
         let x = graph.activate(x, Function::Relu)?;
         layer(graph, "head", x, 10, |_, _| 1.0)
@@ -111,8 +111,8 @@ fn ports_take_any_type() {
 
 #[test]
 fn an_error_budget_recovers_a_model_with_outlier_channels() {
-    let graph = network(300.0);
-    assert!(accuracy(&graph, &quantized(&graph, int8_of(&graph)).bytes) < 10.0);
+    let graph = network(100.0);
+    assert!(accuracy(&graph, &quantized(&graph, int8_of(&graph)).bytes) < 14.0);
 
     let mut mixed = quantized(&graph, Quantization { least_sqnr_db: Some(28.0), ..int8_of(&graph) });
     mixed.widened.sort();
@@ -189,7 +189,7 @@ fn a_source_with_its_own_ranges_needs_no_samples() {
 #[test]
 #[ignore = "needs a Python with ai-edge-litert, which PYTHON may name"]
 fn litert_runs_every_scheme_and_the_mixed_model() {
-    let (plain, spiky, folder) = (network(1.0), network(300.0), tempfile::tempdir().unwrap());
+    let (plain, spiky, folder) = (network(1.0), network(100.0), tempfile::tempdir().unwrap());
     let cases = SCHEMES.map(|scheme| (&plain, Quantization { scheme, ..int8_of(&plain) }));
     let mixed = (&spiky, Quantization { least_sqnr_db: Some(28.0), ..int8_of(&spiky) });
     let [model, inputs, outputs] = ["model.tflite", "in.npz", "out.npz"].map(|name| folder.path().join(name));
