@@ -26,7 +26,10 @@ pub(super) fn quantize(
     progress: &mut dyn Progress,
 ) -> Result<Exceptions> {
     if model.graphs.iter().filter(|graph| !graph.name.is_empty()).count() != 1 {
-        return Err(Error::Source("only a model with one signature can be quantized to integers".into()));
+        return Err(Error::Source(
+            "only a model with one signature can be quantized to integers: choose one with --signatures"
+                .into(),
+        ));
     }
     let usual = if quantization.scheme == Scheme::Int8 { Precision::Int8 } else { Precision::Int16 };
     // Without samples, what the source's own ranges do not make integer stays in float.

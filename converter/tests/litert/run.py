@@ -1,6 +1,6 @@
 """Runs a model with one input and one output on LiteRT: run.py MODEL.tflite IN.npz OUT.npz.
 
-Both files hold real numbers. The second gets one array from the reference kernels and one from the default ones.
+Both files hold real numbers. OUT gets the results of the reference kernels, then of the default ones.
 """
 
 import sys

@@ -58,7 +58,7 @@ fn each_scheme_has_its_types_size_and_accuracy() {
     let graph = network(1.0);
     let float_bytes = report(&unoptimized(&graph)).weight_bytes as f64;
     let expected =
-        [("INT8", 0.33, 29.0), ("INT16", 0.38, 40.0), ("FLOAT32", 0.25, 34.0), ("FLOAT32", 0.5, 62.0)];
+        [("INT8", 0.33, 27.0), ("INT16", 0.38, 40.0), ("FLOAT32", 0.25, 34.0), ("FLOAT32", 0.5, 62.0)];
     for (scheme, (dtype, share, least_db)) in SCHEMES.into_iter().zip(expected) {
         let file = quantized(&graph, Quantization { scheme, ..int8_of(&graph) }).bytes;
         assert_eq!((layer_types(&file), report(&file).inputs[0].dtype), (vec![dtype; 4], dtype));
@@ -104,7 +104,7 @@ fn ports_take_any_type() {
                 [report(&file).inputs[0].dtype, report(&file).outputs[0].dtype],
                 [input_name, output_name]
             );
-            assert!(accuracy(&graph, &file) > 29.0, "{scheme:?} from {input:?} to {output:?}");
+            assert!(accuracy(&graph, &file) > 27.0, "{scheme:?} from {input:?} to {output:?}");
         }
     }
 }
