@@ -1,10 +1,11 @@
-//! Brings float arithmetic to the few forms that other rules know, and that every runtime has in int8.
+//! Brings arithmetic to the few forms that other rules know, and that every runtime has in int8.
 
+use flatling_schema::BuiltinOperator;
 use flatling_schema::options::{AddOptions, BatchMatmulOptions, MulOptions};
 
 use super::affine::absorbs_scale;
 use super::layer::activation_of;
-use super::matching::scalar;
+use super::matching::{made_by, operands_both_ways, scalar};
 use super::{Rewritten, or_decline};
 use crate::graph::{Graph, Node, Operator, TensorType, ValueId};
 
@@ -34,6 +35,36 @@ pub fn simplify(graph: &mut Graph, node: &Node) -> Rewritten {
         }
         Operator::Pow if graph[x].shape == graph[node.outputs[0]].shape => {
             return power(graph, x, or_decline!(scalar(graph, node.input(1))));
+        }
+        _ => return Ok(None),
+    }
+    .map(Some)
+}
+
+/// Spells the integer operators that LiteRT, or in an embedding TensorFlow Lite Micro, lacks with those that it has.
+pub fn spell_integers(graph: &mut Graph, node: &Node) -> Rewritten {
+    let x = or_decline!(node.optional(0));
+    match (or_decline!(node.builtin()), graph[node.outputs[0]].dtype) {
+        (Operator::Abs, TensorType::Int64) => {
+            let negated = graph.add(Operator::Neg, &[x])?;
+            graph.maximum(x, negated)
+        }
+        (Operator::Sign, TensorType::Int64) => {
+            let ends = [-1i64, 1].map(|end| Some(graph.scalar(end)));
+            graph.clip_between(x, ends)
+        }
+        (Operator::SquaredDifference, TensorType::Int64) => {
+            let difference = graph.minus(x, node.input(1))?;
+            graph.times(difference, difference)
+        }
+        // Keras counts a negative index from the end with `where(i < 0, i + n, i)`.
+        (Operator::SelectV2, TensorType::Int32) => {
+            let (base, sum) =
+                (node.input(2), or_decline!(made_by(graph, node.input(1), BuiltinOperator::Add)));
+            let (_, shift) = or_decline!(operands_both_ways(sum).find(|&(term, _)| term == base));
+            let ones = graph.cast(x, TensorType::Int32)?;
+            let shifts = graph.times(ones, shift)?;
+            graph.plus(base, shifts)
         }
         _ => return Ok(None),
     }

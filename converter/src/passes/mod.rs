@@ -87,6 +87,7 @@ const LAST_RESORTS: &[Rule] = &[rule("scale or shift folded into the layer after
 /// What no runtime takes as it is.
 const NECESSITIES: &[Rule] = &[
     rule(TIDYING, layer::add_missing_bias),
+    rule(TIDYING, arithmetic::spell_integers),
     rule("erf approximated", |graph, node| {
         matches!(node.op, Op::Erf).then(|| graph.expand_erf(node.input(0))).transpose()
     }),

@@ -29,10 +29,32 @@ pub(super) const OPERATORS: Family = &[
     }),
 ];
 
+/// Whether the int64 `value` is known to fit in 32 bits.
+pub(super) fn fits_int32(g: &Graph, mut value: ValueId) -> bool {
+    const MOST_STEPS: usize = 8;
+    for _ in 0..MOST_STEPS {
+        if let Some(all) = g[value].integers() {
+            return all.into_iter().all(|one| i32::try_from(one).is_ok());
+        }
+        let Some(node) = g.producer(value) else { break };
+        value = match node.builtin() {
+            Some(Operator::ArgMax(_) | Operator::ArgMin(_)) => return true,
+            Some(Operator::Cast(options)) => {
+                return !matches!(options.from, TensorType::Float32 | TensorType::Uint32);
+            }
+            Some(
+                Operator::Reshape(_) | Operator::Slice | Operator::StridedSlice(_) | Operator::Gather(_),
+            ) => node.input(0),
+            Some(Operator::FloorMod) => node.input(1),
+            _ => break,
+        };
+    }
+    false
+}
+
 /// `indices` in a type that runtimes take, which is int32 wherever that costs nothing.
 pub(super) fn as_indices(g: &mut Graph, indices: ValueId) -> Result<ValueId> {
-    let is_narrow = |all: Vec<i64>| all.into_iter().all(|index| i32::try_from(index).is_ok());
-    if g[indices].dtype == TensorType::Int64 && !g[indices].integers().is_some_and(is_narrow) {
+    if g[indices].dtype == TensorType::Int64 && !(g[indices].data.is_some() && fits_int32(g, indices)) {
         return Ok(indices);
     }
     g.cast(indices, TensorType::Int32)

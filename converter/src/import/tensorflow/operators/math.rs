@@ -1,10 +1,13 @@
 //! Arithmetic, comparisons and logic, element by element.
 
+use super::indexing::fits_int32;
 use super::prelude::*;
 use crate::graph::Elementary::*;
 use crate::graph::{Binary, Function};
 
 const NEAR_ZERO: &str = "Less exact for very small inputs.";
+const NARROW: &str = "int64 only for constants, positions and widened int32s.";
+const NO_INT64: &str = "LiteRT cannot do this in int64: cast its inputs to int32";
 const ERF: &str = "To within 4e-6, unless it is part of a GELU.";
 
 pub(super) const OPERATORS: Family = &[
@@ -35,7 +38,7 @@ pub(super) const OPERATORS: Family = &[
     one("ComplexAbs", "", |g, n| unary(g, n, Operator::ComplexAbs)),
     one("Cos", "", |g, n| unary(g, n, Operator::Cos)),
     one("Cosh", "", |g, n| g.elementary(n.input(0)?, Cosh)),
-    one("Div RealDiv", "", |g, n| arithmetic(g, n, Graph::divide)),
+    one("Div RealDiv", "", |g, n| narrowly(g, n, Graph::divide)).limits(NARROW),
     one("DivNoNan", "", |g, n| arithmetic(g, n, Graph::divide_or_zero)),
     one("Equal", "incompatible_shape_error", |g, n| equality(g, n, Operator::Equal)),
     one("Erf", "", |g, n| g.activate(n.input(0)?, Function::Erf)).limits(ERF),
@@ -47,7 +50,7 @@ pub(super) const OPERATORS: Family = &[
     one("Exp", "", |g, n| unary(g, n, Operator::Exp)),
     one("Expm1", "", |g, n| g.elementary(n.input(0)?, Expm1)).limits(NEAR_ZERO),
     one("Floor", "", |g, n| to_whole(g, n, Operator::Floor)),
-    one("FloorDiv", "", |g, n| binary(g, n, Operator::FloorDiv)),
+    one("FloorDiv", "", |g, n| narrowly(g, n, |g, a, b| g.add(Operator::FloorDiv, &[a, b]))).limits(NARROW),
     one("FloorMod", "", |g, n| arithmetic(g, n, Graph::modulo)),
     one("Greater", "", |g, n| binary(g, n, Operator::Greater)),
     one("GreaterEqual", "", |g, n| binary(g, n, Operator::GreaterEqual)),
@@ -69,7 +72,7 @@ pub(super) const OPERATORS: Family = &[
     one("MulNoNan", "", |g, n| arithmetic(g, n, Graph::times).and_then(|all| zero_with(g, n.input(1)?, all))),
     one("Neg", "", |g, n| unary(g, n, Operator::Neg)),
     one("NotEqual", "incompatible_shape_error", |g, n| equality(g, n, Operator::NotEqual)),
-    one("Pow", "", |g, n| arithmetic(g, n, Graph::power)),
+    one("Pow", "", power).limits("int64 only for constants."),
     one("Real", "", |g, n| unary(g, n, Operator::Real)),
     one("Reciprocal Inv", "", |g, n| g.widened([n.input(0)?], |g, [x]| g.reciprocal(x))),
     one("Round Rint", "", |g, n| to_whole(g, n, Operator::Round)),
@@ -89,7 +92,7 @@ pub(super) const OPERATORS: Family = &[
     one("SquaredDifference", "", |g, n| binary(g, n, Operator::SquaredDifference)),
     one("Sub", "", |g, n| arithmetic(g, n, Graph::minus)),
     one("Tan", "", |g, n| g.elementary(n.input(0)?, Tan)),
-    one("TruncateDiv", "", truncated_quotient),
+    one("TruncateDiv", "", truncated_quotient).limits(NARROW),
     one("Xdivy", "", |g, n| arithmetic(g, n, Graph::divide).and_then(|all| zero_with(g, n.input(0)?, all))),
     one("Xlog1py", "", |g, n| g.elementary(n.input(1)?, Log1p).and_then(|log| weighted(g, n, log))),
     one("Xlogy", "", |g, n| g.add(Operator::Log, &[n.input(1)?]).and_then(|log| weighted(g, n, log))),
@@ -111,6 +114,29 @@ fn arithmetic(g: &mut Graph, n: &Node, combine: Binary) -> Result<ValueId> {
     g.widened([n.input(0)?, n.input(1)?], |g, [left, right]| combine(g, left, right))
 }
 
+/// [`arithmetic`] that LiteRT lacks for int64, which is done in int32 if the operands are known to fit.
+fn narrowly(g: &mut Graph, n: &Node, combine: Binary) -> Result<ValueId> {
+    let (left, right) = (n.input(0)?, n.input(1)?);
+    if g[left].dtype != TensorType::Int64 || n.tensors().all(|operand| operand.data.is_some()) {
+        return arithmetic(g, n, combine);
+    }
+    if !fits_int32(g, left) || !fits_int32(g, right) {
+        return Err(refusal(NO_INT64));
+    }
+    let (left, right) = (g.cast(left, TensorType::Int32)?, g.cast(right, TensorType::Int32)?);
+    combine(g, left, right).and_then(|result| g.cast(result, TensorType::Int64))
+}
+
+/// A power of small numbers need not be small, so int64 cannot be narrowed.
+fn power(g: &mut Graph, n: &Node) -> Result<ValueId> {
+    let power = arithmetic(g, n, Graph::power)?;
+    if g[power].dtype == TensorType::Int64 && g[power].data.is_none() {
+        Err(refusal(NO_INT64))
+    } else {
+        Ok(power)
+    }
+}
+
 /// Integers are whole already.
 fn to_whole(g: &mut Graph, n: &Node, operator: Operator) -> Result<ValueId> {
     if n.value(0)?.dtype == TensorType::Float32 { unary(g, n, operator) } else { n.input(0) }
@@ -129,7 +155,7 @@ fn against_infinity(g: &mut Graph, n: &Node, comparison: Operator) -> Result<Val
 }
 
 fn truncated_quotient(g: &mut Graph, n: &Node) -> Result<ValueId> {
-    let quotient = arithmetic(g, n, Graph::divide)?;
+    let quotient = narrowly(g, n, Graph::divide)?;
     if g[quotient].dtype != TensorType::Float32 {
         return Ok(quotient);
     }
