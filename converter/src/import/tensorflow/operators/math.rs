@@ -69,7 +69,7 @@ pub(super) const OPERATORS: Family = &[
     one("Minimum", "", |g, n| arithmetic(g, n, Graph::minimum)),
     one("Mod TruncateMod", "", |g, n| arithmetic(g, n, Graph::remainder)),
     one("Mul", "", |g, n| arithmetic(g, n, Graph::times)),
-    one("MulNoNan", "", |g, n| arithmetic(g, n, Graph::times).and_then(|all| zero_with(g, n.input(1)?, all))),
+    one("MulNoNan", "", |g, n| tamed(g, n, [1, 0], 0.0).and_then(|x| g.times(x, n.input(1)?))),
     one("Neg", "", |g, n| unary(g, n, Operator::Neg)),
     one("NotEqual", "incompatible_shape_error", |g, n| equality(g, n, Operator::NotEqual)),
     one("Pow", "", power).limits("int64 only for constants."),
@@ -93,9 +93,9 @@ pub(super) const OPERATORS: Family = &[
     one("Sub", "", |g, n| arithmetic(g, n, Graph::minus)),
     one("Tan", "", |g, n| g.elementary(n.input(0)?, Tan)),
     one("TruncateDiv", "", truncated_quotient).limits(NARROW),
-    one("Xdivy", "", |g, n| arithmetic(g, n, Graph::divide).and_then(|all| zero_with(g, n.input(0)?, all))),
-    one("Xlog1py", "", |g, n| g.elementary(n.input(1)?, Log1p).and_then(|log| weighted(g, n, log))),
-    one("Xlogy", "", |g, n| g.add(Operator::Log, &[n.input(1)?]).and_then(|log| weighted(g, n, log))),
+    one("Xdivy", "", |g, n| tamed(g, n, [0, 1], 1.0).and_then(|y| g.divide(n.input(0)?, y))),
+    one("Xlog1py", "", |g, n| times_logarithm(g, n, 1.0)),
+    one("Xlogy", "", |g, n| times_logarithm(g, n, 0.0)),
 ];
 
 fn unary(g: &mut Graph, n: &Node, operator: Operator) -> Result<ValueId> {
@@ -163,12 +163,16 @@ fn truncated_quotient(g: &mut Graph, n: &Node) -> Result<ValueId> {
     g.add(Operator::Floor, &[size]).and_then(|whole| g.times(whole, sign))
 }
 
-/// `result`, but zero where `factor` is, even if the rest of it is infinite.
-fn zero_with(g: &mut Graph, factor: ValueId, result: ValueId) -> Result<ValueId> {
-    let zero = g.scalar(0f32);
-    g.add(Operator::Equal, &[factor, zero]).and_then(|is_zero| g.select(is_zero, zero, result))
+/// The input at `other`, but `harmless` where the one at `factor` is zero. So no infinity is ever computed.
+fn tamed(g: &mut Graph, n: &Node, [factor, other]: [usize; 2], harmless: f32) -> Result<ValueId> {
+    let (zero, harmless) = (g.scalar(0f32), g.scalar(harmless));
+    let is_zero = g.add(Operator::Equal, &[n.input(factor)?, zero])?;
+    g.select(is_zero, harmless, n.input(other)?)
 }
 
-fn weighted(g: &mut Graph, n: &Node, logarithm: ValueId) -> Result<ValueId> {
-    g.times(n.input(0)?, logarithm).and_then(|product| zero_with(g, n.input(0)?, product))
+/// `x * ln(y + shift)`, which is zero wherever `x` is.
+fn times_logarithm(g: &mut Graph, n: &Node, shift: f32) -> Result<ValueId> {
+    let y = tamed(g, n, [0, 1], 1.0)?;
+    let shifted = g.scale_shift(y, 1.0, shift)?;
+    g.add(Operator::Log, &[shifted]).and_then(|logarithm| g.times(n.input(0)?, logarithm))
 }
