@@ -185,7 +185,7 @@ impl Graph {
         let taps = self.reshape(weights, &[shape[..=axis].iter().product(), 1, shape.stride(axis)])?;
         let spaced = self.pad(taps, &[[0, 0], [0, dilation - 1], [0, 0]])?;
         let spaced = self.reshape(spaced, &shape.with(axis, shape[axis] * dilation)?)?;
-        self.slice(spaced, axis, 0..(shape[axis] - 1) * dilation + 1)
+        self.slice(spaced, axis, 0..(shape[axis] * dilation).saturating_sub(dilation - 1))
     }
 
     /// The `kept` rows and columns of a plain transposed convolution.
