@@ -2,14 +2,13 @@
 
 use flatling_cases::Case;
 use flatling_runtime::{Backend, Config, Interpreter, Mode, Operator, Plan, Threads, kernels};
+use flatling_tests::backends;
 use flatling_tests::random::{Network, Sliding, chain_up_to, reference};
 
 fn check(name: &str, model: &[u8], threads: &mut Threads) {
     let (inputs, outputs) = reference(model, model.len() as u64);
     let case = Case { name, model, inputs: &inputs, outputs: &outputs };
-    for &backend in
-        Backend::ALL.iter().filter(|&&backend| backend != Backend::BUILT && backend.is_available())
-    {
+    for backend in backends().filter(|&backend| backend != Backend::BUILT) {
         let plan =
             Plan::new(model, Config { backend, mode: Mode::Hosted, ..Config::new(kernels::ALL) }).unwrap();
         for has_threads in [false, true] {
@@ -36,11 +35,8 @@ fn check_seeds(count: u64, build: impl Fn(Network) -> Vec<u8>) {
 }
 
 #[test]
-fn a_vector_back_end_is_chosen() {
-    assert_eq!(
-        Backend::native() != Backend::Portable,
-        cfg!(any(target_arch = "x86_64", target_arch = "aarch64"))
-    );
+fn the_best_back_end_is_chosen() {
+    assert_eq!(backends().last(), Some(Backend::native()));
 }
 
 #[test]

@@ -13,6 +13,7 @@ use flatling_cases::{Case, Failure};
 use flatling_runtime::{
     Backend, Config, Error, HeapArena, Interpreter, Mode, Plan, Preserve, TensorType, kernels,
 };
+use flatling_tests::{backends, emulated_backend};
 
 /// What went wrong: one line, and the values behind it.
 struct Mismatch {
@@ -41,8 +42,11 @@ fn configs() -> impl Iterator<Item = Config<'static>> {
         (Mode::Loaded, Preserve::Inputs),
         (Mode::Hosted, Preserve::Everything),
     ];
-    Backend::ALL.iter().filter(|backend| backend.is_available()).flat_map(move |&backend| {
-        ways.map(|(mode, preserve)| {
+    let ways = ways
+        .into_iter()
+        .filter(|&way| emulated_backend().is_none() || way == (Mode::Hosted, Preserve::Outputs));
+    backends().flat_map(move |backend| {
+        ways.clone().map(move |(mode, preserve)| {
             let mut config = Config::new(kernels::ALL);
             (config.backend, config.mode, config.preserve) = (backend, mode, preserve);
             config

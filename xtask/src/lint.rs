@@ -32,6 +32,7 @@ pub fn main() -> Result<()> {
     for core in [Core::M4, Core::Rv32] {
         deny(&mut firmware_cargo("bindings/firmware", "clippy", core.target())?)?;
     }
+    deny(crate::aarch64::cross_cargo("clippy")?.args(["-p", "flatling-runtime", "--features", "std"]))?;
     // The ESP32-C3 has no atomics.
     deny(&mut firmware_cargo("runtime", "clippy", "riscv32imc-unknown-none-elf")?)
 }

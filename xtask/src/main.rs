@@ -1,5 +1,6 @@
 //! Project tasks. Each installs what it needs, or prints the command that does.
 
+mod aarch64;
 mod bench;
 mod bindings;
 mod demo;
@@ -45,6 +46,9 @@ enum Task {
     },
     /// Count the instructions, RAM and flash that models take on emulated cores
     Bench(bench::Bench),
+    /// Test and measure the AArch64 back ends under emulation
+    #[command(subcommand)]
+    Aarch64(aarch64::Task),
     /// Build the bindings, and run models from C, Kotlin, Python and C firmware
     Bindings(bindings::Arguments),
     /// Generate the schema crate's tables from schema/tflite.fbs
@@ -65,6 +69,7 @@ fn main() -> Result<()> {
             Build::measure(core, &model, &sample, if loaded { &["loaded"] } else { &[] }).write(&out)
         }
         Task::Bench(options) => bench::main(options),
+        Task::Aarch64(task) => aarch64::main(task),
         Task::Bindings(arguments) => bindings::main(&arguments),
         Task::Schema { check } => schema(check),
     }

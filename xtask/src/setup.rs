@@ -34,6 +34,13 @@ impl Packages {
             "brew install qemu"
         },
     };
+    /// What links and runs programs for AArch64 Linux.
+    pub const AARCH64: Self = Self {
+        debian: "gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user",
+        fedora: "gcc-aarch64-linux-gnu qemu-user",
+        arch: "aarch64-linux-gnu-gcc qemu-user",
+        elsewhere: "(it runs only on Linux)",
+    };
     /// What builds C firmware.
     pub const ARM_GCC: Self = Self {
         debian: "gcc-arm-none-eabi libnewlib-arm-none-eabi cmake make",
@@ -155,7 +162,7 @@ pub fn provide_target(command: &mut Command, target: &str) -> Result<()> {
         command
             .env("PATH", env::join_paths([private.join("bin")].into_iter().chain(env::split_paths(&path)))?);
         command.env("RUSTC", private.join("bin/rustc")).env("RUSTC_BOOTSTRAP", "1");
-        command.env("CARGO_UNSTABLE_BUILD_STD", "core");
+        command.env("CARGO_UNSTABLE_BUILD_STD", if target.contains("-none-") { "core" } else { "std" });
     }
     Ok(())
 }
