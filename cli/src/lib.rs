@@ -1,4 +1,17 @@
-//! What the `flatling` and `tf_tfl_translate` commands share.
+//! The `flatling` command, for its binary and for the Python package, and what `tf_tfl_translate` shares with it.
+
+extern crate self as flatling;
+
+mod bench;
+mod c;
+pub mod command;
+mod compare;
+mod convert;
+mod data;
+mod features;
+mod inspect;
+mod quantization;
+mod run;
 
 use std::fs;
 use std::io::{self, Write};

@@ -11,7 +11,7 @@ use std::slice;
 use flatling_runtime::Shape;
 use flatling_runtime::owned::{Model, Options, OwnedInterpreter, Signature, TensorId};
 use jni::JNIEnv;
-use jni::objects::{JByteBuffer, JClass, JIntArray, JObject};
+use jni::objects::{GlobalRef, JByteBuffer, JClass, JIntArray, JObject};
 use jni::sys::{jboolean, jfloat, jint, jlong, jobject};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -31,12 +31,24 @@ fn guard<T: Default>(env: &mut JNIEnv, exception: &str, work: impl FnOnce(&mut J
     })
 }
 
+struct DirectBuffer {
+    bytes: &'static [u8],
+    _reference: GlobalRef,
+}
+
+impl AsRef<[u8]> for DirectBuffer {
+    fn as_ref(&self) -> &[u8] {
+        self.bytes
+    }
+}
+
 #[unsafe(export_name = "Java_flatling_Native_open")]
 unsafe extern "system" fn open(mut env: JNIEnv, _: JClass, file: JByteBuffer, threads: jint) -> jlong {
     guard(&mut env, BAD_ARGUMENT, |env| {
         let (address, len) = (env.get_direct_buffer_address(&file)?, env.get_direct_buffer_capacity(&file)?);
-        // SAFETY: Kotlin keeps the buffer until it has closed the interpreter.
-        let model = Model::new(unsafe { slice::from_raw_parts::<'static>(address, len) })?;
+        // SAFETY: the reference keeps the buffer's memory, and the caller leaves that unchanged.
+        let bytes = unsafe { slice::from_raw_parts(address, len) };
+        let model = Model::new(DirectBuffer { bytes, _reference: env.new_global_ref(&file)? })?;
         let options = Options { threads: threads.try_into().unwrap_or(1), ..Options::default() };
         Ok(Box::into_raw(Box::new(OwnedInterpreter::unprepared(model, options)?)).expose_provenance()
             as jlong)

@@ -35,10 +35,10 @@ class Interpreter @JvmOverloads constructor(model: ByteBuffer, options: Options?
             .associate { (port, index) -> Native.portName(handle, position, outputs, port) to tensor(position, index) }
     }
 
-    /** Held so that the runtime's view of it stays valid. */
-    private var file: ByteBuffer? =
-        if (model.isDirect) model else ByteBuffer.allocateDirect(model.capacity()).put(model.duplicate().apply { clear() })
-    private var handle = Native.open(file!!, options?.numThreads ?: 1)
+    private var handle = Native.open(
+        if (model.isDirect) model else ByteBuffer.allocateDirect(model.capacity()).put(model.duplicate().apply { clear() }),
+        options?.numThreads ?: 1,
+    )
     private var isPrepared = false
     private val tensors = HashMap<Pair<Int, Int>, Tensor>()
     private val inputs = Native.ports(handle, false).map { tensor(0, it) }
@@ -126,7 +126,6 @@ class Interpreter @JvmOverloads constructor(model: ByteBuffer, options: Options?
         forgetPlan()
         if (handle != 0L) Native.close(handle)
         handle = 0
-        file = null
     }
 
     internal fun handle(): Long = handle.also { check(it != 0L) { "the interpreter is closed" } }
