@@ -36,16 +36,29 @@ impl Tile {
         self.panel_words(depth).saturating_mul(size_of::<u32>())
     }
 
-    /// The scratch memory for a panel, followed by a tile of gathered rows of `T`s.
+    /// How many rows of `depth` values are gathered for one product. Short ones would not pay for its fixed cost.
+    #[inline]
+    pub const fn gathered_rows(self, depth: usize) -> usize {
+        match depth {
+            _ if self.lanes == 1 => 1,
+            ..=16 => 24,
+            17..=32 => 12usize.next_multiple_of(self.lanes),
+            33..=64 => 6usize.next_multiple_of(self.lanes),
+            _ => self.lanes,
+        }
+    }
+
+    /// The scratch memory for a panel, followed by the gathered rows of `T`s.
     pub const fn gathering_bytes<T>(self, depth: usize) -> usize {
-        self.panel_bytes(depth).saturating_add(depth.saturating_mul(self.lanes * size_of::<T>()))
+        self.panel_bytes(depth)
+            .saturating_add(depth.saturating_mul(self.gathered_rows(depth) * size_of::<T>()))
     }
 
     /// Splits scratch memory of [`Tile::gathering_bytes`] into the panel and the rows.
     #[inline]
     pub fn split<T: Plain>(self, scratch: &mut [u32], depth: usize) -> (&mut [u32], &mut [T]) {
         let (panel, rest) = scratch.split_at_mut(self.panel_words(depth));
-        let rows = <[T]>::mut_from_prefix_with_elems(rest.as_mut_bytes(), self.lanes * depth);
+        let rows = <[T]>::mut_from_prefix_with_elems(rest.as_mut_bytes(), self.gathered_rows(depth) * depth);
         (panel, rows.map(|(rows, _)| rows).unwrap_or_default())
     }
 }
@@ -186,6 +199,17 @@ impl Backend {
             }
             Self::ArmDsp => Tile { lanes: 3, granule: 4, column_bytes: 6, wants_folded_bias: false },
             Self::Helium => Tile { lanes: 8, granule: 1, column_bytes: 0, wants_folded_bias: true },
+            _ => Tile::portable::<i16>(),
+        }
+    }
+
+    /// For int16 activations and int8 weights.
+    pub(crate) const fn int16_tile(self) -> Tile {
+        match self {
+            Self::ArmDsp => self.int8_tile(),
+            Self::Thumb | Self::Helium | Self::Riscv => {
+                Tile { lanes: 3, granule: 1, column_bytes: 0, wants_folded_bias: false }
+            }
             _ => Tile::portable::<i16>(),
         }
     }

@@ -42,6 +42,7 @@ impl Scaler {
         if value < 0 {
             return self.offset as i8;
         }
+        barrier();
         let halves = rounded_high_word(value, self.doubled).wrapping_shr(self.right_shift.wrapping_sub(1));
         if halves > 2 * (127 - self.offset) {
             core::hint::cold_path();
@@ -77,6 +78,16 @@ impl Scaler {
         let halves = product.wrapping_add(product >> 31).wrapping_shr(self.right_shift.wrapping_sub(1));
         (halves.wrapping_add(1) >> 1).wrapping_add(self.offset)
     }
+}
+
+/// Keeps the compiler from computing what follows ahead of a branch, and from unrolling a loop around it.
+#[inline(always)]
+pub fn barrier() {
+    // SAFETY: there is no instruction.
+    #[cfg(not(backend = "portable"))]
+    unsafe {
+        core::arch::asm!("", options(nomem, nostack, preserves_flags))
+    };
 }
 
 #[cfg(not(backend = "thumb"))]

@@ -37,6 +37,13 @@ impl<'a, T> Matrix<'a, T> {
         self.len
     }
 
+    /// All the values, if each row follows the one before it.
+    #[inline]
+    #[allow(dead_code, reason = "only the tuned back ends use it")]
+    pub fn dense_rows(&self) -> Option<&'a [T]> {
+        (self.stride == self.len).then_some(self.values)
+    }
+
     /// The row at `index`, or the last one if there are fewer, which is how partial tiles are filled.
     #[inline]
     pub fn row(&self, index: usize) -> &'a [T] {

@@ -14,12 +14,14 @@ use crate::ops::reductions::*;
 
 kernels! {
     AveragePool2d {
+        AVERAGE_POOL_2D_SMALL_I8: (I8) -> I8 = pool::lower_small::<true>, [pool::SmallPool<true>];
         AVERAGE_POOL_2D_I8: (I8) -> I8 = pool::lower::<pool::Average<i8>>, [Pool<pool::Average<i8>>];
         AVERAGE_POOL_2D_U8: (U8) -> U8 = pool::lower::<pool::Average<u8>>, [Pool<pool::Average<u8>>];
         AVERAGE_POOL_2D_I16: (I16) -> I16 = pool::lower::<pool::Average<i16>>, [Pool<pool::Average<i16>>];
         AVERAGE_POOL_2D_F32: (F32) -> F32 = pool::lower::<pool::AverageFloat>, [Pool<pool::AverageFloat>];
     }
     MaxPool2d {
+        MAX_POOL_2D_SMALL_I8: (I8) -> I8 = pool::lower_small::<false>, [pool::SmallPool<false>];
         MAX_POOL_2D_I8: (I8) -> I8 = pool::lower::<pool::Max<i8>>, [Pool<pool::Max<i8>>];
         MAX_POOL_2D_U8: (U8) -> U8 = pool::lower::<pool::Max<u8>>, [Pool<pool::Max<u8>>];
         MAX_POOL_2D_I16: (I16) -> I16 = pool::lower::<pool::Max<i16>>, [Pool<pool::Max<i16>>];

@@ -2,8 +2,8 @@
 
 use super::activation::Bounds;
 use super::prelude::*;
-use super::window::{Slide, Window};
-use crate::backend::Backend;
+use super::window::{Slide, Stretch, Window};
+use crate::backend::{Backend, Strides};
 
 fn window(options: &Pool2dOptions, input: &Shape) -> Result<Window> {
     let [_, height, width, _] = input.dims()?;
@@ -103,6 +103,29 @@ plan_data! {
 }
 
 pub fn lower<P: Pooling>(options: &Pool2dOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+    let (params, spec) = step::<P::Element>(options, node, 8, plan)?;
+    plan.emit::<Pool<P>>(params, spec)
+}
+
+/// For int8 windows that are small enough for the loops of a microcontroller's back end.
+pub fn lower_small<const IS_AVERAGE: bool>(
+    options: &Pool2dOptions,
+    node: &Node,
+    plan: &mut PlanBuilder,
+) -> Result<()> {
+    let taps = i64::from(options.height) * i64::from(options.width);
+    only_if(taps <= Backend::MOST_POOLED_TAPS as i64 && Backend::BUILDABLE.contains(&plan.backend()))?;
+    let (params, spec) = step::<i8>(options, node, 4, plan)?;
+    plan.emit::<SmallPool<IS_AVERAGE>>(params, spec)
+}
+
+/// `cost` is that of one value in one window.
+fn step<T: Element>(
+    options: &Pool2dOptions,
+    node: &Node,
+    cost: usize,
+    plan: &mut PlanBuilder,
+) -> Result<(PoolParams, StepSpec)> {
     let (input, output) = (node.input(0)?, node.output(0)?);
     let [batch, _, _, channels] = input.shape.dims()?;
     let window = window(options, &input.shape)?.flattened(batch);
@@ -111,11 +134,45 @@ pub fn lower<P: Pooling>(options: &Pool2dOptions, node: &Node, plan: &mut PlanBu
         let is_kept = from.zero_point == to.zero_point && (from.scale - to.scale).abs() <= 1e-6;
         require(is_kept, "the input and the output differ in scale or zero point")?;
     }
-    let bounds = Bounds::new::<P::Element>(options.activation, &output)?;
-    let cost = channels.saturating_mul(window.taps()).saturating_mul(8);
+    let bounds = Bounds::new::<T>(options.activation, &output)?;
+    let cost = channels.saturating_mul(window.taps()).saturating_mul(cost);
     let rows = Rows::new(output.elements().checked_div(channels).unwrap_or(0), cost);
     let spec = StepSpec::new(plan.value(&input)?, plan.output(&output)?, rows);
-    plan.emit::<Pool<P>>(PoolParams { window, channels: channels as u32, bounds }, spec)
+    Ok((PoolParams { window, channels: channels as u32, bounds }, spec))
+}
+
+pub struct SmallPool<const IS_AVERAGE: bool>;
+
+impl<const IS_AVERAGE: bool> Routine for SmallPool<IS_AVERAGE> {
+    type Params = PoolParams;
+
+    fn reads(params: &PoolParams, rows: Range<usize>) -> Option<Range<usize>> {
+        Pool::<Max<i8>>::reads(params, rows)
+    }
+
+    fn run(params: &PoolParams, piece: &mut Piece) -> Result<()> {
+        let (rows, window, channels) = (piece.rows.clone(), &params.window, params.channels as usize);
+        let backend = piece.backend;
+        let level =
+            |count, pixels: usize| Strides { count, from: pixels.wrapping_mul(channels), to: channels };
+        piece.open::<i8, i8>(|Operands { input, input_start, output, .. }| {
+            let mut rest = &mut *output;
+            for Stretch { pixels, y, x, first_input } in window.stretches(rows) {
+                let results;
+                (results, rest) = rest.split_at_mut(pixels * channels);
+                let levels = [
+                    level(pixels, window.x.stride.into()),
+                    level(y.count, window.row_step()),
+                    level(x.count, 1),
+                ];
+                backend.pool::<IS_AVERAGE>(&input[first_input * channels - input_start..], levels, results);
+            }
+            if params.bounds.get() != (i8::MIN, i8::MAX) {
+                backend.clamp(output, params.bounds.get());
+            }
+            Ok(())
+        })
+    }
 }
 
 pub struct Pool<P>(PhantomData<P>);

@@ -6,9 +6,12 @@
 //!
 //! Paired weights need half the widening, and take 24 cycles. The matrix-vector product explains them.
 
+use core::ops::Range;
+
 use super::{first_turn, simd};
 use crate::backend::Matrix;
 use crate::backend::tuned::Block;
+use crate::backend::tuned::wide::{WideSums, WideTile};
 
 const LANES: usize = 3;
 
@@ -251,5 +254,51 @@ pub unsafe fn multiply(depth: usize, first: usize, panel: &[u32], block: &Block)
             (true, false) => run!(paired, exact),
             (true, true) => run!(paired, rectified),
         }
+    }
+}
+
+/// Like [`pack`], for int16 rows. What is left after their whole groups stays out of the panel.
+#[inline(always)]
+pub fn pack_wide(rows: [&[i16]; LANES], panel: &mut [u32]) {
+    let [a, b, c] = rows.map(|row| row.as_chunks().0);
+    for (((group, &a), &b), &c) in panel.as_chunks_mut().0.iter_mut().zip(a).zip(b).zip(c) {
+        let [a, b, c] = [simd::deinterleave(a), simd::deinterleave(b), simd::deinterleave(c)];
+        *group = [a[0], b[0], c[0], a[1], b[1], c[1]];
+    }
+}
+
+/// # Safety
+/// The panel holds the tile's rows, which have the `columns`. Those start at a multiple of four.
+#[inline(always)]
+pub unsafe fn multiply_wide(tile: &WideTile, panel: &[u32], columns: Range<usize>) -> WideSums {
+    let (groups, [first, second]) = (columns.len() / 4, tile.filters.map(<[i8]>::as_ptr));
+    let panel = panel.as_ptr().wrapping_add(columns.start / 4 * 2 * LANES);
+    // SAFETY: the caller's.
+    unsafe {
+        let mut sums = tile.add_products(columns.start + 4 * groups..columns.end, [[0; LANES]; 2]);
+        framed_asm!(
+            [
+                "r0": first.wrapping_add(columns.start),
+                "r1": panel,
+                "r2": panel.wrapping_add(groups * 2 * LANES),
+                "r3": second.addr().wrapping_sub(first.addr()),
+                "r4": first_turn(groups, UNROLL) * GROUP_CODE_BYTES[0] + 1,
+                "lr": &raw mut sums,
+            ] clobbers ["r5", "r8", "r9", "r10", "r11", "r12"],
+            "adr r8, 3f",
+            "add r8, r4",
+            "ldm lr, {{r2-r7}}",
+            "bx r8",
+            ".balign 4",
+            "3: .rept 4",
+            group!(plain, addends: ["r2", "r3", "r4", "r5", "r6", "r7"], first_filter: "ldr r8, [r0], #4"),
+            ".endr",
+            "ldr r8, [sp, #8]",
+            "cmp r1, r8",
+            "bne 3b",
+            "ldr lr, [sp, #52]",
+            "stm lr, {{r2-r7}}",
+        );
+        sums
     }
 }

@@ -13,12 +13,15 @@ macro_rules! requantize {
 
 mod depthwise;
 mod matmul;
+mod pool;
 mod simd;
 mod vector;
 
 use core::ops::Range;
 
+use super::int8::pool::{Divisor, Windows};
 use super::int8::update;
+use super::tuned::wide::{WideSums, WideTile};
 use super::tuned::{Block, Layers};
 use super::unit::Runs;
 use super::{Backend, Int8, Matrix};
@@ -48,6 +51,16 @@ impl Int8 for ArmDsp {
     #[inline]
     fn tanh(values: &mut [i32]) {
         update(values, simd::sigmoid::<true>);
+    }
+
+    #[inline]
+    fn max_pool(windows: &Windows) {
+        pool::max(windows);
+    }
+
+    #[inline]
+    fn average_pool(windows: &Windows, divisor: Divisor) {
+        pool::average(windows, divisor);
     }
 
     fn clamp(values: &mut [i8], bounds: (i8, i8)) {
@@ -82,6 +95,22 @@ impl Layers for ArmDsp {
     unsafe fn depthwise(pixels: &mut Pixels<i8>, channels: Range<usize>) {
         // SAFETY: the caller's.
         unsafe { depthwise::convolve(pixels, channels) };
+    }
+
+    #[inline(always)]
+    fn pack_wide(rows: [&[i16]; 3], panel: &mut [u32]) {
+        matmul::pack_wide(rows, panel);
+    }
+
+    #[inline(always)]
+    unsafe fn multiply_wide(tile: &WideTile, panel: &[u32], columns: Range<usize>) -> WideSums {
+        // SAFETY: the caller's.
+        unsafe { matmul::multiply_wide(tile, panel, columns) }
+    }
+
+    #[inline(always)]
+    fn dot_wide(values: &[i16], filters: [&[i8]; 2]) -> [i32; 2] {
+        vector::dot_wide(values, filters)
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ use core::arch::asm;
 
 use zerocopy::transmute;
 
+use crate::backend::scale::barrier;
 use crate::backend::unit::Runs;
 use crate::ops::sigmoid16::SAMPLES;
 
@@ -32,6 +33,30 @@ pub fn widen(bytes: [i8; 4], offsets: u32) -> [u32; 2] {
         );
     }
     [even, odd]
+}
+
+/// The even and the odd of four values as pairs of halves.
+#[inline(always)]
+pub fn deinterleave(values: [i16; 4]) -> [u32; 2] {
+    let [low, high]: [u32; 2] = transmute!(values);
+    [low & 0xffff | high << 16, low >> 16 | high & 0xffff_0000]
+}
+
+/// The greater of each two signed bytes.
+#[inline(always)]
+pub fn max(mut a: u32, b: u32) -> u32 {
+    // SAFETY: arithmetic on registers.
+    unsafe {
+        asm!(
+            "ssub8 {unused}, {a}, {b}",
+            "sel {a}, {a}, {b}",
+            a = inout(reg) a,
+            b = in(reg) b,
+            unused = out(reg) _,
+            options(pure, nomem, nostack),
+        );
+    }
+    a
 }
 
 /// `sum` plus the products of four widened values and four weights.
@@ -140,7 +165,7 @@ pub unsafe fn copy(runs: Runs<i8>, len: usize) {
                 while from < last_from {
                     words(from, to, [0, 4, 8, 12]);
                     (from, to) = (from.add(16), to.add(16));
-                    asm!("", options(nomem, nostack, preserves_flags));
+                    barrier();
                 }
                 words(last_from, last_to, [0, 4, 8, 12]);
             }),

@@ -24,6 +24,18 @@ pub fn dot_rows(input: &[i8], zero_point: i32, weights: &[i8], starts: &[i32], s
     }
 }
 
+/// The products of int16 `values` and two rows of weights.
+#[inline(always)]
+pub fn dot_wide(values: &[i16], filters: [&[i8]; 2]) -> [i32; 2] {
+    let ((fours, rest), [first, second]) = (values.as_chunks(), filters.map(<[i8]>::as_chunks));
+    let mut sums = [first.1, second.1].map(|weights| i8::dot(0, rest, weights, |value| value));
+    for ((&values, &first), &second) in fours.iter().zip(first.0).zip(second.0) {
+        let values = simd::deinterleave(values);
+        sums = [simd::multiply_add(sums[0], values, first), simd::multiply_add(sums[1], values, second)];
+    }
+    sums
+}
+
 /// Adds the products of the values in `r9` and `r10` and the weights in `$weights` to `$sum`.
 macro_rules! row {
     ($sum:literal, $weights:literal) => {

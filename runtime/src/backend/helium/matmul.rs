@@ -3,9 +3,12 @@
 //! Eight sums and six pointers leave no register to count with. So rows are read from their end, by a
 //! predicated first group and then straight code that is entered part-way; only long rows loop.
 
+use core::ops::Range;
+
 use crate::backend::Matrix;
 use crate::backend::arm_dsp::first_turn;
 use crate::backend::tuned::Block;
+use crate::backend::tuned::wide::{WideSums, WideTile};
 
 /// Sixteen values of each row. `r1` and `r3` point at the rows, and `r5`, `r7`, `r9` and `r11` at the filters.
 macro_rules! group {
@@ -145,4 +148,33 @@ pub fn multiply(input: &Matrix<i8>, block: &Block) {
         // SAFETY: the block and the rows are in bounds, and the predicate keeps reads from passing their ends.
         unsafe { if block.is_rectified { run!(rectified) } else { run!(exact) } };
     }
+}
+
+/// Three int16 rows and two filters: 12 instructions for 48 products.
+///
+/// # Safety
+/// The tile has the `columns`, and there is one.
+#[inline(always)]
+pub unsafe fn multiply_wide(WideTile { rows, filters }: &WideTile, columns: Range<usize>) -> WideSums {
+    let [mut first, mut second] = [[0; 3]; 2];
+    // SAFETY: the caller's. The loop predicates its last turn.
+    unsafe {
+        vector_asm!(
+            "dlstp.16 lr, r12\n mov r12, r0",
+            "2: vldrb.s16 q0, [r1], #8\n vldrh.u16 q2, [r5], #16\n vmladava.s16 r0, q2, q0",
+            "vldrb.s16 q1, [r3], #8\n vmladava.s16 r8, q2, q1",
+            "vldrh.u16 q3, [r9], #16\n vmladava.s16 r2, q3, q0",
+            "vldrh.u16 q2, [r11], #16\n vmladava.s16 r10, q3, q1",
+            "vmladava.s16 r4, q2, q0\n vmladava.s16 r12, q2, q1",
+            "letp lr, 2b",
+            inout("r0") first[0], inout("r2") first[1], inout("r4") first[2],
+            inout("r8") second[0], inout("r10") second[1], inout("r12") columns.len() => second[2],
+            inout("r1") filters[0].as_ptr().add(columns.start) => _,
+            inout("r3") filters[1].as_ptr().add(columns.start) => _,
+            inout("r5") rows[0].as_ptr().add(columns.start) => _,
+            inout("r9") rows[1].as_ptr().add(columns.start) => _,
+            inout("r11") rows[2].as_ptr().add(columns.start) => _,
+        );
+    }
+    [first, second]
 }

@@ -32,14 +32,18 @@ macro_rules! vector_asm {
 mod depthwise;
 mod elementwise;
 mod matmul;
+mod pool;
 mod vector;
 
 use core::ops::Range;
 
 use super::arm_dsp::ArmDsp;
 use super::int8::Addition;
+use super::int8::pool::{Divisor, Windows};
+use super::tuned::depthwise::convolve_any;
+use super::tuned::wide::{WideSums, WideTile};
 use super::tuned::{Block, Layers, Tuned};
-use super::unit::{Runs, depthwise_channels};
+use super::unit::Runs;
 use super::{Backend, Int8, Matrix, Scaling, Unit};
 use crate::fixed_point::Multiplier;
 use crate::ops::linear::Filter;
@@ -87,6 +91,16 @@ impl Int8 for Helium {
     }
 
     #[inline]
+    fn max_pool(windows: &Windows) {
+        pool::max(windows);
+    }
+
+    #[inline]
+    fn average_pool(windows: &Windows, divisor: Divisor) {
+        pool::average(windows, divisor);
+    }
+
+    #[inline]
     fn clamp(values: &mut [i8], bounds: (i8, i8)) {
         elementwise::clamp(values, bounds);
     }
@@ -116,10 +130,16 @@ impl Layers for Helium {
     #[inline(never)]
     fn depthwise_slowly(pixels: &mut Pixels<i8>, channels: Range<usize>) {
         if channels.len() >= ArmDsp::CHANNELS {
-            Tuned::<ArmDsp>::depthwise(pixels.reborrow());
+            <Tuned<ArmDsp> as Unit<i8>>::depthwise(pixels.reborrow());
         } else {
-            depthwise_channels::<i8, 1>(pixels, channels);
+            convolve_any(pixels, channels);
         }
+    }
+
+    #[inline(always)]
+    unsafe fn multiply_wide(tile: &WideTile, _: &[u32], columns: Range<usize>) -> WideSums {
+        // SAFETY: the caller's.
+        unsafe { matmul::multiply_wide(tile, columns) }
     }
 
     #[inline(always)]

@@ -4,12 +4,9 @@ pub mod matmul;
 mod threes;
 pub mod vector;
 
-use core::ops::Range;
-
 use super::scale::Scaler;
 use super::unit::Runs;
 use crate::fixed_point::Multiplier;
-use crate::ops::linear::depthwise::{Pixels, Tap};
 
 /// Copies short runs, in words if they are aligned. A call of `memcpy` for each costs much more.
 ///
@@ -55,45 +52,13 @@ pub unsafe fn copy(runs: Runs<i8>, len: usize) {
 /// # Safety
 /// There is a mantissa and a shift for it.
 #[inline(always)]
-unsafe fn scaler(mantissas: *const i32, right_shifts: *const i8, channel: usize, zero_point: i32) -> Scaler {
+pub unsafe fn scaler(
+    mantissas: *const i32,
+    right_shifts: *const i8,
+    channel: usize,
+    zero_point: i32,
+) -> Scaler {
     // SAFETY: the caller's.
     let (mantissa, shift) = unsafe { (mantissas.add(channel).read(), right_shifts.add(channel).read()) };
     Scaler::new(Multiplier { mantissa, right_shift: shift.into() }, zero_point)
-}
-
-/// Convolves `channels`, `N` at a time. `add_taps` is given the taps, the first value and weight, and the biases.
-///
-/// # Safety
-/// The channels exist, are a multiple of `N` and have their own multipliers.
-#[inline(always)]
-pub unsafe fn depthwise<const N: usize>(
-    pixels: &mut Pixels<i8>,
-    channels: Range<usize>,
-    add_taps: impl Fn(&[Tap], *const i8, *const i8, &[i32; N]) -> [i32; N],
-) {
-    let (taps, filter) = (pixels.taps(), pixels.filter());
-    let scaling = filter.scaling;
-    for (input, output) in pixels.each() {
-        for first in channels.clone().step_by(N) {
-            // SAFETY: the caller's.
-            unsafe {
-                let bias = &*filter.bias.as_ptr().add(first).cast();
-                let sums =
-                    add_taps(taps, input.as_ptr().add(first), filter.weights.as_ptr().add(first), bias);
-                let (mantissas, shifts) =
-                    (scaling.mantissas.as_ptr().add(first), scaling.right_shifts.as_ptr().add(first));
-                let results = output.as_mut_ptr().add(first);
-                Scaler::specialize(
-                    scaling.is_rectified,
-                    #[inline(always)]
-                    |is_rectified| {
-                        for (lane, sum) in sums.into_iter().enumerate() {
-                            let scaler = scaler(mantissas, shifts, lane, scaling.zero_point);
-                            results.add(lane).write(scaler.to_int8(sum, is_rectified));
-                        }
-                    },
-                );
-            }
-        }
-    }
 }

@@ -17,17 +17,17 @@ macro_rules! return_sums {
     };
 }
 
+mod depthwise;
 mod matmul;
 mod vector;
 
-use core::arch::asm;
 use core::ops::Range;
 
 use super::tuned::{Block, Layers};
 use super::unit::Runs;
 use super::{Backend, Int8, Matrix, scalar};
 use crate::ops::linear::Filter;
-use crate::ops::linear::depthwise::{Pixels, Tap};
+use crate::ops::linear::depthwise::Pixels;
 
 pub struct Thumb;
 
@@ -43,16 +43,6 @@ impl Int8 for Thumb {
     fn dot_packed(input: &[i8], packed: &[i8], starts: &[i32], sums: &mut [i32]) {
         vector::dot_packed(input, packed, starts, sums);
     }
-}
-
-/// Adds the product of the value at `r4` and the weight at `r5`, both `$lane` further on, to `$sum`.
-macro_rules! lane {
-    ($lane:literal, $sum:literal) => {
-        concat!(
-            concat!("movs r7, #", $lane, "\n ldrsb r6, [r4, r7]\n ldrsb r7, [r5, r7]\n"),
-            concat!("add r6, r12\n muls r6, r7, r6\n add ", $sum, ", r6\n"),
-        )
-    };
 }
 
 impl Layers for Thumb {
@@ -71,34 +61,10 @@ impl Layers for Thumb {
         unsafe { matmul::multiply(input.depth(), first, panel, block) };
     }
 
-    #[inline(never)]
+    #[inline(always)]
     unsafe fn depthwise(pixels: &mut Pixels<i8>, channels: Range<usize>) {
-        let offset = -pixels.filter().input_zero_point;
-        let add_taps = |taps: &[Tap], input: *const i8, weights: *const i8, bias: &[i32; Self::CHANNELS]| {
-            let mut sums = [0; Self::CHANNELS];
-            // SAFETY: there is a tap, and `Pixels` vouches for them all.
-            unsafe {
-                asm!(
-                    "push {{r6, r7}}",
-                    "mov r12, r4",
-                    load_sums!(),
-                    "2: ldm r2!, {{r4, r5}}",
-                    "add r4, r0\n add r5, r1",
-                    lane!("0", "r8"), lane!("1", "r9"), lane!("2", "r10"), lane!("3", "r11"),
-                    "cmp r2, r3",
-                    "bne 2b",
-                    return_sums!(),
-                    inout("r0") input => sums[0], inout("r1") weights => sums[1],
-                    inout("r2") taps.as_ptr() => sums[2], inout("r3") taps.as_ptr_range().end => sums[3],
-                    inout("r4") offset => _,
-                    inout("r5") bias.as_ptr() => _,
-                    out("r8") _, out("r9") _, out("r10") _, out("r11") _, out("r12") _,
-                );
-            }
-            sums
-        };
         // SAFETY: the caller's.
-        unsafe { scalar::depthwise(pixels, channels, add_taps) };
+        unsafe { depthwise::convolve(pixels, channels) };
     }
 
     #[inline(always)]

@@ -92,13 +92,10 @@ impl Arithmetic for i8 {
     }
 
     fn lower_matrix(layer: &Layer, weights: Value, plan: &mut PlanBuilder) -> Result<FilterParams> {
-        constant::lower_maybe_folded(
-            layer,
-            weights,
-            false,
-            plan.backend().int8_tile().wants_folded_bias,
-            plan,
-        )
+        // A product too thin for a tile is computed the other way round, where the zero point has no place.
+        let is_thin = layer.channels() < 4 || layer.weights.elements() < 4 * layer.channels();
+        let folds = is_thin || plan.backend().int8_tile().wants_folded_bias;
+        constant::lower_maybe_folded(layer, weights, false, folds, plan)
     }
 
     fn lower_rearranged(layer: &Layer, plan: &mut PlanBuilder) -> Result<FilterParams> {

@@ -33,17 +33,17 @@ impl<T: Arithmetic> Job<T> for Convolve<'_, T> {
             }
             let (panel, patches) = U::TILE.split::<T>(scratch, depth);
             let image = Image::new(params, input, input_start.wrapping_sub(first_channel));
-            let (mut filled, mut done) = (0, 0);
+            let (mut filled, mut done, room) = (0, 0, U::TILE.gathered_rows(depth));
             for mut stretch in params.window.stretches(pixels.clone()) {
                 while stretch.pixels > 0 {
-                    let count = stretch.pixels.min(U::TILE.lanes - filled);
+                    let count = stretch.pixels.min(room - filled);
                     image.gather::<U>(
                         &mut stretch,
                         count,
                         &mut patches[scaled(filled..filled + count, depth)],
                     );
                     filled += count;
-                    if filled == U::TILE.lanes || done + filled == pixels.len() {
+                    if filled == room || done + filled == pixels.len() {
                         U::multiply(
                             Matrix::new(patches, filled, depth, depth),
                             panel,

@@ -1,9 +1,11 @@
 //! The arithmetic of layers with int16 or uint8 activations.
 
 use flatling_schema::I64;
+use zerocopy::{FromBytes, IntoBytes};
 
 #[cfg(hosted)]
 use crate::backend::host::{RowProduct, Vectors};
+use crate::backend::{Backend, Job, Tile};
 use crate::ops::activation::saturate;
 use crate::ops::linear::{Arithmetic, Filter, Layer};
 use crate::ops::prelude::*;
@@ -67,9 +69,20 @@ fn require_all_centred(layer: &Layer) -> Result<()> {
 }
 
 /// Scales a 64-bit sum as the reference does: the mantissa is cut to 16 bits, and there is one rounding.
-#[inline]
-pub fn scale_wide(sum: i64, Multiplier { mantissa, right_shift }: Multiplier) -> i32 {
-    let product = sum.wrapping_mul((((mantissa >> 15) + 1) >> 1).min(i16::MAX.into()).into());
+#[inline(always)]
+pub fn scale_wide(sum: i64, multiplier: Multiplier) -> i32 {
+    let (mantissa, right_shift) = (multiplier.short_mantissa(), multiplier.right_shift);
+    // The usual case needs only the high word of one product.
+    if (sum >> 32) as i32 == sum as i32 >> 31 && (2..32).contains(&right_shift) {
+        let high = ((i64::from(sum as i32) * i64::from(mantissa << 16)) >> 32) as i32;
+        return ((high >> (right_shift - 2)) + 1) >> 1;
+    }
+    scale_any(sum, mantissa, right_shift)
+}
+
+#[inline(never)]
+fn scale_any(sum: i64, mantissa: i32, right_shift: i32) -> i32 {
+    let product = sum.wrapping_mul(mantissa.into());
     match right_shift + 15 {
         // The multiplier that stands for zero.
         47.. => 0,
@@ -83,6 +96,42 @@ pub fn scale_wide(sum: i64, Multiplier { mantissa, right_shift }: Multiplier) ->
 #[inline]
 fn add_wide(sum: I64, term: i32) -> I64 {
     sum.get().wrapping_add(term.into()).into()
+}
+
+/// This many products of an int16 and an int8 always fit in 32 bits, where they add up much faster.
+pub const RUN: usize = 256;
+
+/// int16 activations with int8 weights, whose products the back ends add up in runs of at most [`RUN`].
+#[allow(dead_code, reason = "only the tuned back ends use it")]
+pub trait Wide: Arithmetic<Weight = i8> {
+    fn add_run(sum: Self::Sum, run: i32) -> Self::Sum;
+
+    /// [`Arithmetic::finish`] for several sums of one channel.
+    #[inline(always)]
+    fn finish_all<const N: usize>(sums: [Self::Sum; N], filter: &Filter<Self>, channel: usize) -> [Self; N] {
+        let mut results = [Self::LOWEST; N];
+        results.iter_mut().zip(sums).for_each(|(result, sum)| *result = Self::finish(sum, filter, channel));
+        results
+    }
+
+    #[inline(always)]
+    fn halves(values: &[Self]) -> &[i16] {
+        FromBytes::ref_from_bytes(values.as_bytes()).unwrap_or_default()
+    }
+}
+
+impl Wide for i16 {
+    #[inline(always)]
+    fn add_run(sum: I64, run: i32) -> I64 {
+        add_wide(sum, run)
+    }
+}
+
+impl Wide for Narrow {
+    #[inline(always)]
+    fn add_run(sum: i32, run: i32) -> i32 {
+        sum.wrapping_add(run)
+    }
 }
 
 /// int8 weights, and 64-bit sums.
@@ -114,15 +163,22 @@ impl Arithmetic for i16 {
 
     #[inline]
     fn dot<V: Copy>(start: I64, values: &[V], weights: &[i8], centre: impl Fn(V) -> i16) -> I64 {
-        /// This many products always fit in 32 bits, where they add up much faster.
-        const RUN: usize = 256;
         let runs = values.chunks(RUN).zip(weights.chunks(RUN));
         runs.fold(start, |sum, (values, weights)| add_wide(sum, i8::dot(0, values, weights, &centre)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(sum: I64, filter: &Filter<i16>, channel: usize) -> i16 {
         saturate(scale_wide(sum.get(), filter.scaling.multiplier(channel)))
+    }
+
+    fn tile(backend: Backend) -> Tile {
+        backend.int16_tile()
+    }
+
+    #[inline]
+    fn dispatch(backend: Backend, job: impl Job<Self>) {
+        backend.run_wide(job);
     }
 }
 
@@ -154,6 +210,15 @@ impl Arithmetic for Narrow {
     #[inline]
     fn finish(sum: i32, filter: &Filter<Self>, channel: usize) -> Self {
         saturate(filter.scaling.multiplier(channel).apply(sum))
+    }
+
+    fn tile(backend: Backend) -> Tile {
+        backend.int16_tile()
+    }
+
+    #[inline]
+    fn dispatch(backend: Backend, job: impl Job<Self>) {
+        backend.run_wide(job);
     }
 }
 

@@ -4,7 +4,8 @@
 use zerocopy::IntoBytes;
 
 use super::float::{FloatActivation, Weight};
-use super::{dot_rows, state};
+use super::state;
+use crate::backend::Backend;
 use crate::ops::activation::saturate;
 use crate::ops::prelude::*;
 use crate::piece::elements;
@@ -13,6 +14,8 @@ const FEATURE_WEIGHTS: usize = 1;
 const TIME_WEIGHTS: usize = 2;
 const BIAS: usize = 3;
 const STATE: usize = 4;
+/// The filters whose products with the input are computed together.
+const AT_ONCE: usize = 16;
 
 pub fn shape(options: &SvdfOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     let (input, [filters, features]) = (inputs.input(0)?, inputs.input(FEATURE_WEIGHTS)?.shape.dims()?);
@@ -48,11 +51,19 @@ pub trait Numbers: 'static {
     fn operand<'a>(_: &Self::Params, input: &'a [Self::Value], _scratch: &'a mut [u8]) -> &'a [Self::Value] {
         input
     }
-    fn feature(params: &Self::Params, input: &[Self::Value], weights: &[Self::FeatureWeight]) -> Self::State;
+    /// Sets each of `newest`, of which there are at most [`AT_ONCE`], from the input and its row of `weights`.
+    fn features(
+        params: &Self::Params,
+        backend: Backend,
+        input: &[Self::Value],
+        weights: &[Self::FeatureWeight],
+        newest: &mut [Self::State],
+    );
+    /// Moves `memory` on to end with the `newest` value, and adds its product with `weights` to `sum`.
     fn weigh(
         params: &Self::Params,
         sum: Self::Sum,
-        memory: &[Self::State],
+        memory: (&mut [Self::State], Self::State),
         weights: &[Self::TimeWeight],
     ) -> Self::Sum;
     fn finish(params: &Self::Params, sum: Self::Sum) -> Self::Value;
@@ -103,7 +114,8 @@ pub fn lower<N: Numbers>(options: &SvdfOptions, node: &Node, plan: &mut PlanBuil
         numbers: plan.list(&[N::prepare(options, node)?])?,
         sizes: [features, memory, rank, units].map(|size| size as u32),
     };
-    let rows = Rows::new(batch * units, (features + memory + 12).saturating_mul(rank));
+    let rows =
+        Rows { count: batch * units, multiple: 4, cost: (features + memory + 12).saturating_mul(rank) };
     let (input, output) = (plan.value(&input)?, plan.output(&node.output(0)?)?);
     plan.emit::<Svdf<N>>(params, StepSpec { input, output, scratch: N::scratch_bytes(features), rows })
 }
@@ -116,25 +128,35 @@ impl<N: Numbers> Routine for Svdf<N> {
     fn run(params: &SvdfParams, piece: &mut Piece) -> Result<()> {
         let (rows, [features, memory, rank, units]) =
             (piece.rows.clone(), params.sizes.map(|size| size as usize));
+        let backend = piece.backend;
         piece.open_with([params.state], |Operands { input, output, scratch, reader, .. }, [state]| {
             let (feature_weights, time_weights) =
                 (reader.get(params.feature_weights)?, reader.get(params.time_weights)?);
             let (bias, numbers) = (reader.get::<N::Sum>(params.bias)?, reader.one(params.numbers)?);
-            let state = elements::<N::State>(state)?;
+            let (state, mut results) = (elements::<N::State>(state)?, output.iter_mut());
             for sample in rows.start / units..rows.end.div_ceil(units) {
                 let input =
                     N::operand(numbers, &input[sample * features..][..features], scratch.as_mut_bytes());
-                for row in rows.start.max(sample * units)..rows.end.min((sample + 1) * units) {
-                    let unit = row - sample * units;
-                    let mut sum = bias.get(unit).copied().unwrap_or_default();
-                    let memories = state[row * rank * memory..].chunks_exact_mut(memory);
-                    for (filter, remembered) in scaled(unit..unit + 1, rank).zip(memories) {
-                        remembered.copy_within(1.., 0);
-                        remembered[memory - 1] =
-                            N::feature(numbers, input, &feature_weights[filter * features..][..features]);
-                        sum = N::weigh(numbers, sum, remembered, &time_weights[filter * memory..][..memory]);
+                let own =
+                    rows.start.max(sample * units) - sample * units..units.min(rows.end - sample * units);
+                let (filters, mut unit, mut left) = (scaled(own.clone(), rank), own.start, rank);
+                let start = |unit: usize| bias.get(unit).copied().unwrap_or_default();
+                let mut memories =
+                    state[(sample * units * rank + filters.start) * memory..].chunks_exact_mut(memory);
+                let (mut sum, mut weights) =
+                    (start(unit), time_weights[filters.start * memory..].chunks_exact(memory));
+                for first in filters.clone().step_by(AT_ONCE) {
+                    let newest = &mut [N::State::default(); AT_ONCE][..AT_ONCE.min(filters.end - first)];
+                    let rows = &feature_weights[scaled(first..first + newest.len(), features)];
+                    N::features(numbers, backend, input, rows, newest);
+                    for ((&newest, remembered), weights) in newest.iter().zip(&mut memories).zip(&mut weights)
+                    {
+                        (sum, left) = (N::weigh(numbers, sum, (remembered, newest), weights), left - 1);
+                        if left == 0 {
+                            results.next().into_iter().for_each(|result| *result = N::finish(numbers, sum));
+                            (sum, unit, left) = (start(unit + 1), unit + 1, rank);
+                        }
                     }
-                    output[row - rows.start] = N::finish(numbers, sum);
                 }
             }
             Ok(())
@@ -169,15 +191,16 @@ impl<W: Weight> Numbers for Float<W> {
         W::operand(input, params.is_asymmetric != 0, scratch)
     }
 
-    fn feature(params: &FloatParams, input: &[f32], weights: &[W]) -> f32 {
-        let mut sum = [0.0];
-        W::dot_rows(crate::Backend::BUILT, input, weights, params.scales[0], &mut sum);
-        sum[0]
+    fn features(params: &FloatParams, backend: Backend, input: &[f32], weights: &[W], newest: &mut [f32]) {
+        newest.fill(0.0);
+        W::dot_rows(backend, input, weights, params.scales[0], newest);
     }
 
-    fn weigh(params: &FloatParams, sum: f32, memory: &[f32], weights: &[W]) -> f32 {
+    fn weigh(params: &FloatParams, sum: f32, (memory, newest): (&mut [f32], f32), weights: &[W]) -> f32 {
+        memory.copy_within(1.., 0);
+        memory[memory.len() - 1] = newest;
         let mut sum = [sum];
-        W::dot_rows(crate::Backend::BUILT, memory, weights, params.scales[1], &mut sum);
+        W::dot_rows(Backend::BUILT, memory, weights, params.scales[1], &mut sum);
         sum[0]
     }
 
@@ -216,17 +239,23 @@ impl<S: Element> Numbers for Integer<S> {
         })
     }
 
-    fn feature(params: &IntegerParams, input: &[i8], weights: &[i8]) -> S {
-        let mut sum = [0];
-        dot_rows(input, params.input_zero_point, weights, &mut sum);
-        // The reference saturates before it adds the zero point, so this can wrap.
-        S::from_i32(saturate::<S>(params.to_state.apply(sum[0])).to_i32() + params.state_zero_point)
+    fn features(params: &IntegerParams, backend: Backend, input: &[i8], weights: &[i8], newest: &mut [S]) {
+        let sums = &mut [0; AT_ONCE][..newest.len()];
+        backend.dot_rows(input, params.input_zero_point, weights, &[0; AT_ONCE][..sums.len()], sums);
+        for (newest, &sum) in newest.iter_mut().zip(&*sums) {
+            // The reference saturates before it adds the zero point, so this can wrap.
+            *newest =
+                S::from_i32(saturate::<S>(params.to_state.apply(sum)).to_i32() + params.state_zero_point);
+        }
     }
 
-    fn weigh(params: &IntegerParams, sum: i32, memory: &[S], weights: &[S]) -> i32 {
-        memory.iter().zip(weights).fold(sum, |sum, (value, weight)| {
-            sum.wrapping_add((value.to_i32() - params.state_zero_point).wrapping_mul(weight.to_i32()))
-        })
+    #[inline]
+    fn weigh(params: &IntegerParams, mut sum: i32, (memory, mut value): (&mut [S], S), weights: &[S]) -> i32 {
+        for (slot, weight) in memory.iter_mut().zip(weights).rev() {
+            sum = sum.wrapping_add((value.to_i32() - params.state_zero_point).wrapping_mul(weight.to_i32()));
+            value = core::mem::replace(slot, value);
+        }
+        sum
     }
 
     fn finish(params: &IntegerParams, sum: i32) -> i8 {

@@ -1,14 +1,19 @@
 //! What the tuned back ends share: their loops take only the usual shapes and multipliers, and this does the rest.
 
+pub mod depthwise;
+pub mod wide;
+
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use super::unit::{Runs, depthwise_channels};
-use super::{Int8, Matrix, Tile, Unit};
-use crate::ops::linear::Filter;
-use crate::ops::linear::depthwise::Pixels;
+use wide::{WideSums, WideTile};
 
-/// The int8 loops of the linear layers. They may get channels with a large multiplier wrong.
+use super::unit::Runs;
+use super::{Int8, Matrix, Scaling, Tile, Unit};
+use crate::ops::linear::depthwise::Pixels;
+use crate::ops::linear::{Arithmetic, Filter};
+
+/// The loops of the linear layers. Those for int8 may get channels with a large multiplier wrong.
 pub trait Layers: Int8 {
     /// How many channels the matrix product computes together.
     const FILTERS: usize;
@@ -38,9 +43,29 @@ pub trait Layers: Int8 {
     unsafe fn depthwise(pixels: &mut Pixels<i8>, channels: Range<usize>);
 
     /// Convolves all channels when there are fewer than [`Layers::CHANNELS`], or some that need care.
-    #[inline(never)]
+    #[inline(always)]
     fn depthwise_slowly(pixels: &mut Pixels<i8>, channels: Range<usize>) {
-        depthwise_channels::<i8, 1>(pixels, channels);
+        depthwise::convolve_any(pixels, channels);
+    }
+
+    /// Fills `panel`, which has the size of the int16 tile's, from `rows` of one length.
+    #[inline(always)]
+    fn pack_wide(_rows: [&[i16]; 3], _panel: &mut [u32]) {}
+
+    /// The sums of the products at some `columns`, which are few enough to fit.
+    ///
+    /// # Safety
+    /// `panel` is as `pack_wide` left it. The tile has the columns, there is one, and they start at a multiple of four.
+    #[inline(always)]
+    unsafe fn multiply_wide(tile: &WideTile, _panel: &[u32], columns: Range<usize>) -> WideSums {
+        // SAFETY: the caller's.
+        unsafe { tile.add_products(columns, WideSums::default()) }
+    }
+
+    /// The products of int16 `values`, which are few enough to fit, and two rows of as many weights.
+    #[inline(always)]
+    fn dot_wide(values: &[i16], filters: [&[i8]; 2]) -> [i32; 2] {
+        filters.map(|weights| i8::dot(0, values, weights, |value| value))
     }
 
     /// See [`Unit::copy`].
@@ -89,6 +114,9 @@ fn cover(channels: usize, block: usize) -> impl Iterator<Item = Range<usize>> + 
         .map(move |part| if part == 0 { 0..whole } else { channels - block..channels })
 }
 
+/// The sums of a matrix-vector product that are kept on the stack.
+const AT_ONCE: usize = 16;
+
 /// The linear layers' [`Unit`] for the loops `L`.
 pub struct Tuned<L>(PhantomData<L>);
 
@@ -98,16 +126,16 @@ impl<L: Layers> Unit<i8> for Tuned<L> {
     #[inline(never)]
     fn multiply(input: Matrix<i8>, panel: &mut [u32], filter: &Filter<i8>, output: &mut [i8], stride: usize) {
         let (channels, depth, scaling) = (filter.channels(), input.depth(), &filter.scaling);
-        let lacks_folding = Self::TILE.wants_folded_bias && filter.input_zero_point != 0;
+        let lacks_folding = L::BACKEND.int8_tile().wants_folded_bias && filter.input_zero_point != 0;
         if channels < L::FILTERS || depth < L::LEAST_DEPTH || lacks_folding {
-            return Self::multiply_by_row(&input, filter, output, stride);
+            return Self::multiply_slowly(&input, filter, output, stride);
         }
         assert!(
             channels * depth == filter.weights.len()
                 && scaling.mantissas.len() == channels
                 && scaling.right_shifts.len() == channels
         );
-        let panel = &mut panel[..Self::TILE.panel_words(depth)];
+        let panel = &mut panel[..L::BACKEND.int8_tile().panel_words(depth)];
         let results = output[..(input.rows() - 1) * stride + channels].as_mut_ptr();
         let block = |channels: Range<usize>| Block {
             channels: channels.len(),
@@ -135,7 +163,7 @@ impl<L: Layers> Unit<i8> for Tuned<L> {
             first += L::ROWS;
         }
         for channel in large_multipliers(filter) {
-            Self::multiply_by_row(
+            Self::multiply_slowly(
                 &input,
                 &filter.select(channel..channel + 1, depth),
                 &mut output[channel..],
@@ -146,13 +174,12 @@ impl<L: Layers> Unit<i8> for Tuned<L> {
 
     #[inline(never)]
     fn multiply_vector(input: &[i8], filter: &Filter<i8>, output: &mut [i8]) {
-        const AT_ONCE: usize = 16;
         let mut sums = [0; AT_ONCE];
         for first in (0..filter.channels()).step_by(AT_ONCE) {
             let part = filter.select(first..filter.channels().min(first + AT_ONCE), input.len());
             let sums = &mut sums[..part.channels()];
             L::BACKEND.dot_rows(input, part.input_zero_point, part.weights, part.bias, sums);
-            L::BACKEND.requantize(sums, &part.scaling, &mut output[first..]);
+            Self::requantize(sums, &part.scaling, &mut output[first..]);
         }
     }
 
@@ -189,10 +216,35 @@ impl<L: Layers> Unit<i8> for Tuned<L> {
 }
 
 impl<L: Layers> Tuned<L> {
+    /// Any matrix product, by way of matrix-vector products.
     #[inline(never)]
-    fn multiply_by_row(input: &Matrix<i8>, filter: &Filter<i8>, output: &mut [i8], stride: usize) {
-        (0..input.rows())
-            .for_each(|row| Self::multiply_vector(input.row(row), filter, &mut output[row * stride..]));
+    fn multiply_slowly(input: &Matrix<i8>, filter: &Filter<i8>, output: &mut [i8], stride: usize) {
+        let (depth, has_more_rows) = (input.depth(), input.rows() > filter.channels().min(AT_ONCE - 1));
+        let Some(rows) = input.dense_rows().filter(|_| has_more_rows && filter.input_zero_point == 0) else {
+            return (0..input.rows())
+                .for_each(|row| Self::multiply_vector(input.row(row), filter, &mut output[row * stride..]));
+        };
+        // The rows play the weights, and each filter the vector.
+        let (mut sums, mut results) = ([0; AT_ONCE], [0; AT_ONCE]);
+        for channel in 0..filter.channels() {
+            let Filter { weights, bias, scaling, .. } = filter.select(channel..channel + 1, depth);
+            let (starts, mut first) = ([bias[0]; AT_ONCE], 0);
+            while first < input.rows() {
+                let count = AT_ONCE.min(input.rows() - first);
+                let rows = &rows[first * depth..][..count * depth];
+                L::BACKEND.dot_rows(weights, 0, rows, &starts[..count], &mut sums[..count]);
+                Self::requantize(&sums[..count], &scaling, &mut results);
+                (first..)
+                    .zip(&results[..count])
+                    .for_each(|(row, &result)| output[row * stride + channel] = result);
+                first += count;
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn requantize(sums: &[i32], scaling: &Scaling, output: &mut [i8]) {
+        L::BACKEND.requantize(sums, scaling, output);
     }
 }
 

@@ -1,11 +1,16 @@
 //! The int8 loops that several operators share. Their default bodies are the portable reference.
 
+pub mod pool;
+
+use pool::{Divisor, Windows};
+
 use super::scale::Scaler;
-use super::{Backend, Built, Portable};
+use super::{Backend, Built, BuiltUnit, Job, Portable};
 use crate::fixed_point::Multiplier;
 use crate::ops::activation::{clamp, saturate};
 use crate::ops::add::AddParams;
 use crate::ops::linear::Arithmetic;
+use crate::ops::products::numbers::Wide;
 use crate::ops::sigmoid16;
 
 /// How sums become results.
@@ -44,7 +49,7 @@ impl Scaling<'_> {
 
     #[cold]
     #[inline(never)]
-    fn apply_slowly(self, sums: &[i32], output: &mut [i8]) {
+    pub(super) fn apply_slowly(self, sums: &[i32], output: &mut [i8]) {
         for (channel, (output, &sum)) in output.iter_mut().zip(sums).enumerate() {
             *output = saturate(self.multiplier(channel).apply(sum).wrapping_add(self.zero_point));
         }
@@ -178,6 +183,20 @@ pub trait Int8 {
         update(values, |value| sigmoid16::tanh(value).into());
     }
 
+    /// Finds the greatest value of each channel in each window.
+    #[inline]
+    fn max_pool(windows: &Windows) {
+        _ = Backend::HAS_VECTORS && windows.max::<16>() || windows.max::<4>() || windows.max::<1>();
+    }
+
+    /// Finds the average of each channel in each window.
+    #[inline]
+    fn average_pool(windows: &Windows, divisor: Divisor) {
+        _ = Backend::HAS_VECTORS && windows.average::<16>(divisor)
+            || windows.average::<4>(divisor)
+            || windows.average::<1>(divisor);
+    }
+
     /// Holds `values` between two bounds.
     #[inline]
     fn clamp(values: &mut [i8], (min, max): (i8, i8)) {
@@ -237,6 +256,12 @@ impl Backend {
             return vectors.add_int8_rows(input, zero_point, weights, sums);
         }
         Built::dot_rows(input, zero_point, weights, starts, sums);
+    }
+
+    /// Runs `job` with the inner loops for int16 activations and int8 weights.
+    #[inline(always)]
+    pub(crate) fn run_wide<T: Wide>(self, job: impl Job<T>) {
+        job.run::<BuiltUnit>();
     }
 
     /// Applies each multiplier to the next `len` values, saturating to 16 bits.
