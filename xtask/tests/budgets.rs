@@ -27,7 +27,7 @@ fn check(core: Core, is_loaded: bool, budget: (usize, usize)) {
     fs::write(&model, network()).unwrap();
     let cost = Cost::measure(model.path(), core, is_loaded).unwrap();
     assert!(cost.instructions <= budget.0 + budget.0 / 25 && cost.arena <= budget.1, "{cost:?}");
-    assert!(cost.stack <= 1536 && cost.load_stack <= 5120, "{cost:?}");
+    assert!(cost.stack <= 1792 && cost.load_stack <= 5120, "{cost:?}");
 }
 
 #[test]

@@ -1,9 +1,7 @@
 //! ADD.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::activation::Bounds;
-use super::binary::{Function, apply_each};
+use super::binary::Function;
 use super::prelude::*;
 use crate::backend::Backend;
 #[cfg(hosted)]
@@ -132,13 +130,7 @@ impl<T: Element> Function for Add<T> {
         if params.pairwise::<T>().try_apply(backend, [left, right], output) {
             return;
         }
-        if T::TYPE == TensorType::Int8 {
-            let bytes = |values| <[i8]>::ref_from_bytes(<[T]>::as_bytes(values)).unwrap_or_default();
-            let output = <[i8]>::mut_from_bytes(output.as_mut_bytes()).unwrap_or_default();
-            backend.add(params, Some(bytes(left)), bytes(right), output);
-        } else {
-            apply_each::<Self>(params, [left, right], output);
-        }
+        backend.add(params, Some(left), right, output);
     }
 }
 

@@ -1,13 +1,13 @@
 //! Quantized MUL.
 
+use zerocopy::{IntoBytes, transmute_mut, transmute_ref};
+
 use super::activation::Bounds;
-use super::binary::Function;
+use super::binary::{Function, apply_each};
 use super::prelude::*;
+use crate::backend::Backend;
 #[cfg(hosted)]
-use crate::backend::{
-    Backend,
-    host::{Combination, Pairwise},
-};
+use crate::backend::host::{Combination, Pairwise};
 
 plan_data! {
     pub struct MulParams {
@@ -46,14 +46,20 @@ impl<T: Element> Function for Mul<T> {
         params.bounds.narrow(params.multiplier.apply(product).wrapping_add(params.zero_point))
     }
 
-    #[cfg(hosted)]
     fn apply_all(params: &MulParams, backend: Backend, inputs: [&[T]; 2], output: &mut [T]) {
         let &MulParams { input_zero_points: [left, right], multiplier, zero_point, bounds } = params;
-        let (zero_points, multipliers) = ([left, right, zero_point], [multiplier; 3]);
-        if !(Pairwise { combination: Combination::Product, zero_points, multipliers, bounds })
+        let zero_points = [left, right, zero_point];
+        #[cfg(hosted)]
+        if (Pairwise { combination: Combination::Product, zero_points, multipliers: [multiplier; 3], bounds })
             .try_apply(backend, inputs, output)
         {
-            super::binary::apply_each::<Self>(params, inputs, output);
+            return;
         }
+        if T::TYPE != TensorType::Int8 || multiplier.right_shift < 1 {
+            return apply_each::<Self>(params, inputs, output);
+        }
+        let inputs = inputs.map(|input| transmute_ref!(input.as_bytes()));
+        backend.multiply_pairs(inputs, zero_points, multiplier, transmute_mut!(output.as_mut_bytes()));
+        backend.bound(bounds, output);
     }
 }

@@ -167,9 +167,7 @@ impl<const IS_AVERAGE: bool> Routine for SmallPool<IS_AVERAGE> {
                 ];
                 backend.pool::<IS_AVERAGE>(&input[first_input * channels - input_start..], levels, results);
             }
-            if params.bounds.get() != (i8::MIN, i8::MAX) {
-                backend.clamp(output, params.bounds.get());
-            }
+            backend.bound(params.bounds, output);
             Ok(())
         })
     }

@@ -114,12 +114,44 @@ pub unsafe fn add(addition: &Addition, [shifted, scaled]: [*const i8; 2], output
             len = in(reg) len,
             zero_point = in(reg) addition.zero_point,
             headroom = in(reg) addition.headroom,
-            unit = in(reg) 1 << Addition::SHIFT,
+            unit = in(reg) 1 << Addition::shift::<i8>(),
             constants = inout(reg) constants.as_ptr() => _,
             inout("r1") shifted => _,
             inout("r2") scaled => _,
             inout("r0") output => _,
             out("d8") _, out("d9") _, out("d10") _, out("d11") _, out("d12") _, out("d13") _, out("d14") _, out("d15") _,
+        );
+    }
+}
+
+#[inline(always)]
+pub fn multiply_pairs(
+    [left, right]: [&[i8]; 2],
+    zero_points: [i32; 3],
+    multiplier: Multiplier,
+    output: &mut [i8],
+) {
+    // SAFETY: the loop stays within the slices, which are cut to one length.
+    unsafe {
+        vector_asm!(
+            "vdup.32 q2, {right_shift}",
+            "wlstp.32 lr, {len}, 3f",
+            "2: vldrb.s32 q0, [r1], #4\n vsub.i32 q0, q0, {left_zero}",
+            "vldrb.s32 q1, [r2], #4\n vsub.i32 q1, q1, {right_zero}",
+            "vmul.i32 q0, q0, q1",
+            scale_vector!(exact, "q0", "{mantissa}", "q2", "q1"),
+            store_saturated!(),
+            "letp lr, 2b",
+            "3:",
+            len = in(reg) output.len(),
+            left_zero = in(reg) zero_points[0],
+            right_zero = in(reg) zero_points[1],
+            zero_point = in(reg) zero_points[2],
+            mantissa = in(reg) multiplier.mantissa,
+            right_shift = in(reg) -multiplier.right_shift,
+            inout("r1") left[..output.len()].as_ptr() => _,
+            inout("r2") right[..output.len()].as_ptr() => _,
+            inout("r0") output.as_mut_ptr() => _,
         );
     }
 }

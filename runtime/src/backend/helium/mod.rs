@@ -76,6 +76,11 @@ impl Int8 for Helium {
     }
 
     #[inline]
+    fn multiply_pairs(inputs: [&[i8]; 2], zero_points: [i32; 3], multiplier: Multiplier, output: &mut [i8]) {
+        elementwise::multiply_pairs(inputs, zero_points, multiplier, output);
+    }
+
+    #[inline]
     fn scale_to_16_bits(values: &mut [i32], multiplier: Multiplier) {
         elementwise::scale_to_16_bits(values, multiplier);
     }

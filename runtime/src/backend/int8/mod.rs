@@ -1,14 +1,16 @@
 //! The int8 loops that several operators share. Their default bodies are the portable reference.
 
+mod pairs;
 pub mod pool;
 
+pub use pairs::Addition;
 use pool::{Divisor, Windows};
 
 use super::scale::Scaler;
+use super::unit::opaque;
 use super::{Backend, Built, BuiltUnit, Job, Portable};
 use crate::fixed_point::Multiplier;
 use crate::ops::activation::{clamp, saturate};
-use crate::ops::add::AddParams;
 use crate::ops::linear::Arithmetic;
 use crate::ops::products::numbers::Wide;
 use crate::ops::sigmoid16;
@@ -53,42 +55,6 @@ impl Scaling<'_> {
         for (channel, (output, &sum)) in output.iter_mut().zip(sums).enumerate() {
             *output = saturate(self.multiplier(channel).apply(sum).wrapping_add(self.zero_point));
         }
-    }
-}
-
-/// An int8 addition in the usual case. The input with the larger scale is `shifted` to the shared scale
-/// exactly, and the other is `scaled`.
-pub struct Addition {
-    pub shifted_zero_point: i32,
-    pub scaled_zero_point: i32,
-    /// How far left the scaled input goes before its multiplier, which is below 1/2.
-    pub headroom: u32,
-    pub scaled: Multiplier,
-    /// Below 1/2.
-    pub output: Multiplier,
-    pub zero_point: i32,
-}
-
-impl Addition {
-    /// How far left the shifted input goes.
-    pub const SHIFT: u32 = AddParams::headroom::<i8>() - 1;
-
-    /// The addition, and which input is the shifted one.
-    #[inline(always)]
-    fn new(params: &AddParams) -> Option<(Self, usize)> {
-        let side = usize::from(params.terms[0].multiplier.right_shift != 0);
-        let (shifted, scaled, output) = (params.terms[side], params.terms[1 - side], params.output);
-        // With equal scales both multipliers are 1/2, which is 1/4 of twice the value.
-        let extra = i32::from(scaled.multiplier.right_shift == 0);
-        let addition = Self {
-            shifted_zero_point: shifted.zero_point,
-            scaled_zero_point: scaled.zero_point,
-            headroom: Self::SHIFT + 1 + extra.cast_unsigned(),
-            scaled: Multiplier { right_shift: scaled.multiplier.right_shift + extra, ..scaled.multiplier },
-            output: output.multiplier,
-            zero_point: output.zero_point,
-        };
-        (output.multiplier.right_shift >= 1).then_some((addition, side))
     }
 }
 
@@ -144,18 +110,24 @@ pub trait Int8 {
     /// # Safety
     /// Each pointer is good for `len` values. The output is an input, or overlaps neither.
     #[inline]
-    unsafe fn add(addition: &Addition, [shifted, scaled]: [*const i8; 2], output: *mut i8, len: usize) {
-        let term = Scaler::new(addition.scaled, -addition.shifted_zero_point << Addition::SHIFT);
-        let result = Scaler::new(addition.output, addition.zero_point);
-        let &Addition { scaled_zero_point, headroom, .. } = addition;
-        for index in 0..len {
-            // SAFETY: the caller's.
-            unsafe {
-                let (shifted, scaled) =
-                    (i32::from(shifted.add(index).read()), i32::from(scaled.add(index).read()));
-                let sum = term.apply((scaled - scaled_zero_point) << headroom) + (shifted << Addition::SHIFT);
-                output.add(index).write(saturate(result.apply(sum)));
-            }
+    unsafe fn add(addition: &Addition, inputs: [*const i8; 2], output: *mut i8, len: usize) {
+        // SAFETY: the caller's.
+        unsafe { addition.apply_each(inputs, output, len) };
+    }
+
+    /// Multiplies pairs of values less their zero points, which are followed by the output's, and saturates.
+    /// The slices have one length, and the multiplier is below 1/2.
+    #[inline]
+    fn multiply_pairs(
+        [left, right]: [&[i8]; 2],
+        zero_points: [i32; 3],
+        multiplier: Multiplier,
+        output: &mut [i8],
+    ) {
+        let scaler = Scaler::new(multiplier, zero_points[2]);
+        for (output, (&left, &right)) in output.iter_mut().zip(left.iter().zip(right)) {
+            let product = (i32::from(left) - zero_points[0]) * (i32::from(right) - zero_points[1]);
+            *output = saturate(scaler.apply(product));
         }
     }
 
@@ -264,6 +236,33 @@ impl Backend {
         job.run::<BuiltUnit>();
     }
 
+    /// Sets each of `values` to `finish` of the sum of it and its `other`, which are first scaled by their own
+    /// multipliers as in [`Backend::scale_to_16_bits`].
+    #[inline(always)]
+    pub(crate) fn add_scaled<const N: usize>(
+        self,
+        [values, others]: [&mut [i32]; 2],
+        len: usize,
+        multipliers: &[[Multiplier; N]; 2],
+        finish: impl Fn(i32) -> i32,
+    ) {
+        let (values, others) = (&mut values[..N * len], &mut others[..N * len]);
+        if Self::HAS_VECTORS || multipliers.as_flattened().iter().any(|multiplier| multiplier.right_shift < 1)
+        {
+            self.scale_to_16_bits(values, len, &multipliers[0]);
+            self.scale_to_16_bits(others, len, &multipliers[1]);
+            return values.iter_mut().zip(others).for_each(|(value, other)| *value = finish(*value + *other));
+        }
+        // Without vectors, loading and storing cost enough to do it all in one pass.
+        for part in 0..opaque(N) {
+            let scalers = [0, 1].map(|side| Scaler::new(multipliers[side][part], 0));
+            let scale = |side: usize, value| i32::from(saturate::<i16>(scalers[side].apply(value)));
+            for (value, other) in values[part * len..][..len].iter_mut().zip(&others[part * len..][..len]) {
+                *value = finish(scale(0, *value) + scale(1, *other));
+            }
+        }
+    }
+
     /// Applies each multiplier to the next `len` values, saturating to 16 bits.
     #[inline(never)]
     pub(crate) fn scale_to_16_bits(self, mut values: &mut [i32], len: usize, multipliers: &[Multiplier]) {
@@ -285,24 +284,6 @@ impl Backend {
             Scaling { is_rectified: false, ..*scaling }.apply_slowly(sums, output)
         } else {
             Built::requantize(sums, scaling, &mut output[..sums.len()])
-        }
-    }
-
-    /// Sets `output` to the sums of `left`, or else of its own values, and `right`.
-    #[inline(never)]
-    pub(crate) fn add(self, params: &AddParams, left: Option<&[i8]>, right: &[i8], output: &mut [i8]) {
-        let len = output.len();
-        let Some((addition, side)) = Addition::new(params) else {
-            return (0..len).for_each(|index| {
-                output[index] = params.apply(left.map_or(output[index], |left| left[index]), right[index])
-            });
-        };
-        let results = output.as_mut_ptr();
-        let inputs = [left.map_or(results.cast_const(), |left| left[..len].as_ptr()), right[..len].as_ptr()];
-        // SAFETY: each slice is cut to the length, and only the output is borrowed mutably.
-        unsafe { Built::add(&addition, [inputs[side], inputs[1 - side]], results, len) };
-        if params.bounds.get() != (i8::MIN, i8::MAX) {
-            self.clamp(output, params.bounds.get());
         }
     }
 }

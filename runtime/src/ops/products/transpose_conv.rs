@@ -8,7 +8,8 @@ use flatling_schema::Padding;
 
 use super::layers::{self, Format, Hints};
 use crate::backend::{Job, Matrix, Strides, Unit, gather};
-use crate::ops::linear::{Arithmetic, Filter, FilterParams, Layer};
+use crate::ops::linear::constant::{Constants, fold};
+use crate::ops::linear::{Arithmetic, Filter, FilterParams, Form, Layer};
 use crate::ops::prelude::*;
 use crate::ops::window::Slide;
 
@@ -129,6 +130,31 @@ fn split_phases<W: Copy>(
     }
 }
 
+/// An int8 filter with a bias for each phase and channel, which makes up for the input's zero point.
+fn lower_folded(
+    layer: &Layer,
+    [y, x]: [&Spread; 2],
+    weights: Value,
+    plan: &mut PlanBuilder,
+) -> Result<FilterParams> {
+    only_if(y.phases <= y.taps && x.phases <= x.taps)?;
+    let (constants, filters, zero_point) =
+        (Constants::of(layer)?, layer.channels(), layer.input.zero_point()?);
+    let [taps_x, phases_y, phases_x] = [x.taps, y.phases, x.phases].map(usize::from);
+    let bias = plan.table(phases_y * phases_x * filters, |table| {
+        table.iter_mut().enumerate().for_each(|(index, bias)| *bias = constants.bias(index % filters));
+        for filter in 0..filters {
+            for (tap, weights) in constants.row(filter).chunks_exact(layer.input.shape[3]).enumerate() {
+                let bias = &mut table
+                    [(tap / taps_x % phases_y * phases_x + tap % taps_x % phases_x) * filters + filter];
+                *bias = fold(*bias, weights.iter(), zero_point);
+            }
+        }
+        Ok(())
+    })?;
+    Ok(layer.lower_with::<i8>(weights, bias, &|_| true, plan)?.in_form(Form::Folded))
+}
+
 pub fn lower<F: Format>(options: &TransposeConvOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
     let layer =
         Layer { input: node.input(2)?, bias: node.optional(3)?, ..Layer::new(node, options.activation, 0)? };
@@ -155,12 +181,12 @@ fn emit<T: Arithmetic>(
     } else {
         plan.value(&layer.weights)?
     };
-    let params = TransposeConvParams {
-        y,
-        x,
-        channels: channels as u32,
-        filter: layer.lower::<T>(weights, false, plan)?,
+    let folds = T::TYPE == TensorType::Int8 && tile.wants_folded_bias;
+    let filter = match only_if(folds).and_then(|()| lower_folded(layer, [&y, &x], weights, plan)) {
+        Err(Cause::Declined) => layer.lower::<T>(weights, false, plan)?,
+        filter => filter?,
     };
+    let params = TransposeConvParams { y, x, channels: channels as u32, filter };
     let depth = params.longest_patch();
     let rows = Rows {
         count: output.elements() / filters,
@@ -220,17 +246,25 @@ impl<T: Arithmetic> Job<T> for Gather<'_, T> {
         let Self { params, filter, pixels, operands: Operands { input, input_start, output, scratch, .. } } =
             self;
         let (panel, patches) = U::TILE.split::<T>(scratch, params.longest_patch());
-        let (y, x, channels, filters) = (&params.y, &params.x, params.channels as usize, filter.channels());
+        let (y, x, channels, filters) =
+            (&params.y, &params.x, params.channels as usize, output.len() / pixels.len());
         let (width, phases) = (x.output as usize, usize::from(x.phases));
 
         for line in pixels.start / width..pixels.end.div_ceil(width) {
             let (row, start) = (line % y.output as usize, line * width);
             let columns = pixels.start.saturating_sub(start)..width.min(pixels.end - start);
+            let (phase_y, source_lines) = (y.phase(row), params.source_lines(line));
+            // Each next source meets an earlier tap, this many places back.
+            let [back_y, back_x] = [y, x].map(|spread| usize::from(spread.stride / spread.phases));
+            let top_slot = if source_lines.is_empty() { 0 } else { y.slot(y.sources(row).start, row) };
             for first in columns.clone().take(phases) {
-                let [before, taps] = phase_taps([y, x], [y.phase(row), x.phase(first)]);
+                let phase_x = x.phase(first);
+                let [before, taps] = phase_taps([y, x], [phase_y, phase_x]);
+                let phase = if filter.bias.len() > filters { phase_y * phases + phase_x } else { 0 };
+                let bias = &filter.bias[scaled(phase..phase + 1, filters)];
                 let weights = &filter.weights[scaled(before..before + taps, filters * channels)];
-                let (filter, depth) = (Filter { weights, ..*filter }, taps * channels);
-                let row_taps = x.taps_of(x.phase(first));
+                let (filter, depth) = (Filter { weights, bias, ..*filter }, taps * channels);
+                let row_taps = x.taps_of(phase_x);
                 let mut lane = 0;
                 for column in (first..columns.end).step_by(phases) {
                     let at = start + column - pixels.start;
@@ -239,11 +273,15 @@ impl<T: Arithmetic> Job<T> for Gather<'_, T> {
                         continue;
                     }
                     let patch = &mut patches[lane * depth..][..depth];
-                    patch.fill(params.filter.padding());
-                    for (source_y, source_line) in y.sources(row).zip(params.source_lines(line)) {
-                        for source_x in x.sources(column) {
+                    let sources = x.sources(column);
+                    if source_lines.len() * sources.len() < taps {
+                        U::fill(patch, params.filter.padding());
+                    }
+                    let left_slot = if sources.is_empty() { 0 } else { x.slot(sources.start, column) };
+                    for (down, source_line) in source_lines.clone().enumerate() {
+                        for (across, source_x) in sources.clone().enumerate() {
                             let from = (source_line * x.input as usize + source_x) * channels - input_start;
-                            let slot = y.slot(source_y, row) * row_taps + x.slot(source_x, column);
+                            let slot = (top_slot - down * back_y) * row_taps + left_slot - across * back_x;
                             gather::<T, U>(
                                 &input[from..],
                                 &mut patch[slot * channels..],

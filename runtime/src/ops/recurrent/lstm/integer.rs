@@ -121,8 +121,11 @@ impl<P: Products> Cell for Integer<P> {
             );
         }
         let values = &mut values[..GATES * units];
-        for (value, other) in values.iter_mut().zip(&*spare) {
-            *value = TABLE_STEPS * clamp(value.wrapping_add(*other), i16::MIN.into(), i16::MAX.into());
+        let to_steps = |sum| TABLE_STEPS * i32::from(saturate::<i16>(sum));
+        if P::SCALES {
+            values.iter_mut().zip(&*spare).for_each(|(value, other)| *value = to_steps(*value + other));
+        } else {
+            backend.add_scaled([values, spare], units, &params.to_sum, to_steps);
         }
         let (first_two, rest) = values.split_at_mut(CELL_GATE * units);
         let (proposal, output) = rest.split_at_mut(units);

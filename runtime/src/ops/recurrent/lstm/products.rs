@@ -20,6 +20,7 @@ pub type Source<'a, T> = (usize, &'a [T], i32);
 pub trait Products: Sized + 'static {
     type Value: Arithmetic<Weight = i8>;
     const BIAS_TYPE: TensorType = TensorType::Int32;
+    const SCALES: bool = false;
 
     fn zero_point(tensor: &TensorInfo) -> Result<i32> {
         tensor.zero_point()
@@ -37,7 +38,8 @@ pub trait Products: Sized + 'static {
         gates_in_place(gates, plan)
     }
 
-    /// Fills `results` with the products of so many units of each gate, scaled and saturated to 16 bits.
+    /// Fills `results` with the products of so many units of each gate. Unless the type [`Self::SCALES`] them
+    /// and saturates them to 16 bits, that is left to do.
     fn multiply(
         backend: Backend,
         gates: &[Gate<Integer<Self>>; GATES],
@@ -60,26 +62,24 @@ impl Products for i8 {
         backend: Backend,
         gates: &[Gate<Integer<Self>>; GATES],
         (side, source, zero_point): Source<Self>,
-        scaling: (usize, &[Multiplier; GATES]),
+        (units, _): (usize, &[Multiplier; GATES]),
         results: &mut [i32],
         mut scratch: &mut [u8],
     ) {
-        let zeros = take(&mut scratch, if side == 0 { 0 } else { scaling.0 });
+        let zeros = take(&mut scratch, if side == 0 { 0 } else { units });
         zeros.fill(0);
         for (index, gate) in gates.iter().enumerate() {
-            let (starts, sums) = (
-                if side == 0 { gate.bias } else { &*zeros },
-                &mut results[scaled(index..index + 1, scaling.0)],
-            );
+            let (starts, sums) =
+                (if side == 0 { gate.bias } else { &*zeros }, &mut results[scaled(index..index + 1, units)]);
             backend.dot_rows(source, zero_point, gate.weights[side], starts, sums);
         }
-        backend.scale_to_16_bits(results, scaling.0, scaling.1);
     }
 }
 
 impl Products for i16 {
     type Value = Self;
     const BIAS_TYPE: TensorType = TensorType::Int64;
+    const SCALES: bool = true;
 
     fn zero_point(tensor: &TensorInfo) -> Result<i32> {
         tensor.symmetric_scale().map(|_| 0)
@@ -156,7 +156,7 @@ impl Products for Packed {
         backend: Backend,
         [all, ..]: &[Gate<Integer<Self>>; GATES],
         (side, source, _): Source<i8>,
-        scaling: (usize, &[Multiplier; GATES]),
+        _: (usize, &[Multiplier; GATES]),
         results: &mut [i32],
         _: &mut [u8],
     ) {
@@ -166,6 +166,5 @@ impl Products for Packed {
             &all.bias[scaled(side..side + 1, results.len())],
             results,
         );
-        backend.scale_to_16_bits(results, scaling.0, scaling.1);
     }
 }
