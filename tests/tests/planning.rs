@@ -8,9 +8,12 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use flatling_runtime::extend::*;
-use flatling_runtime::{Cause, Config, HeapArena, Inputs, Kernel, Node, Plan, Preserve, TensorType, kernels};
+use flatling_runtime::{
+    Cause, Config, HeapArena, Inputs, Kernel, ModelGraph, Node, Plan, Preserve, TensorType, kernels,
+};
 use flatling_schema::options::Conv2dOptions;
-use flatling_schema::{BuiltinOperator, Padding};
+use flatling_schema::{BuiltinOperator, Padding, view};
+use flatling_tests::random::{Network, Sliding};
 use model::{Model, call, load_with, run};
 
 /// What only element `index` of the tensor `id` holds.
@@ -199,4 +202,60 @@ fn a_users_convolution_is_given_a_padded_input() {
     let lower: Lower = |node, plan| plan.value(&node.input(0)?).and(plan.output(&node.output(0)?)).map(drop);
     let own = Kernel::builtin("OWN", BuiltinOperator::Conv2d, lower, &[]);
     assert!(!is_fused(&causal(2), &[&[own], kernels::ALL].concat()));
+}
+
+/// The size of the layout for TensorFlow Lite Micro that `file` has, if any, once it is checked for live overlap.
+fn checked_tflm_layout(file: &[u8]) -> Option<usize> {
+    let model = view::Model::read(file).unwrap();
+    let entry = model.metadata().unwrap().iter().next()?.unwrap();
+    assert_eq!(entry.name().unwrap(), "OfflineMemoryAllocation");
+    let bytes = model.buffers().unwrap().get(entry.buffer().unwrap() as usize).unwrap().contents().unwrap();
+    let numbers = Vec::from_iter(bytes.as_chunks().0.iter().map(|&word| i32::from_le_bytes(word)));
+    let graph = ModelGraph::new(model, 0).unwrap();
+    assert_eq!([numbers[2] as usize, numbers.len() - 3], [graph.tensor_count(); 2]);
+
+    let place = |index: i32| {
+        let start = usize::try_from(numbers[3 + index as usize]).ok()?;
+        Some(start..start + graph.tensor(index).unwrap().bytes().unwrap())
+    };
+    // Which tensor each byte holds. The input is tensor 0.
+    let mut owners =
+        vec![0; (0..graph.tensor_count() as i32).filter_map(place).map(|place| place.end).max()?];
+    for node in (0..graph.node_count().unwrap()).map(|index| graph.node(index).unwrap()) {
+        node.output_indices().for_each(|index| owners[place(index).unwrap()].fill(index));
+        let is_intact =
+            |index| place(index).is_none_or(|place| owners[place].iter().all(|&owner| owner == index));
+        assert!(node.input_indices().all(is_intact));
+    }
+    Some(owners.len())
+}
+
+#[test]
+fn a_file_has_a_layout_for_tflm_where_that_is_smaller() {
+    let mobilenet = |channels| {
+        let mut network = Network::new(0, false);
+        let input = network.input(&[1, 96, 96, 3]);
+        let mut value = network.conv(input, 8, 1, Sliding::square(3, 2));
+        value = network.depthwise(value, 1, Sliding::square(3, 1));
+        value = network.conv(value, channels, 1, Sliding::square(1, 1));
+        checked_tflm_layout(&network.finish(value))
+    };
+    // Largest first, the two tensors in the middle end up one above the other.
+    assert_eq!(mobilenet(16), Some(48 * 48 * (8 + 16)));
+    assert_eq!(mobilenet(4), None);
+
+    let random = |seed| {
+        let (mut network, mut rng) = (Network::new(seed, false), Rng::with_seed(seed));
+        let mut value = network.input(&[1, 32, 32, 3]);
+        for _ in 0..5 {
+            let (skipped, channels) = (value, network.shape(value)[3]);
+            value = network.conv(value, rng.usize(1..12), 1, Sliding::square(1, 1));
+            if rng.u8(..3) == 0 {
+                value = network.conv(value, channels, 1, Sliding::square(1, 1));
+                value = network.plus(value, skipped);
+            }
+        }
+        checked_tflm_layout(&network.finish(value))
+    };
+    assert!((0..100).filter_map(random).count() > 0);
 }

@@ -3,6 +3,7 @@
 mod archive;
 mod mlir;
 mod version;
+mod working_memory;
 
 use std::collections::HashMap;
 
@@ -43,11 +44,13 @@ pub(crate) fn export_with_indices(model: &Model) -> Result<(Vec<u8>, Vec<TensorI
         }
         indices.push(writer.indices);
     }
+    let layout = working_memory::layout(&subgraphs, &file.operator_codes);
+    let layout = layout.map(|layout| (working_memory::NAME.into(), layout));
     let entry = |(name, data): &(String, bytes::Bytes)| owned::Metadata {
         name: name.clone(),
         buffer: file.buffers.add(data.clone()),
     };
-    let metadata = model.metadata.iter().map(entry).collect();
+    let metadata = model.metadata.iter().chain(&layout).map(entry).collect();
     let FileWriter { buffers, operator_codes } = file;
     let buffers = buffers.finish();
     let weights: usize = buffers.iter().map(|buffer| buffer.data.len()).sum();
