@@ -32,12 +32,15 @@ fn check_on(core: Core) {
             .put(&mut all);
     }
 
+    // A plan refers to kernels by position, and firmware lacks those for hosts.
+    let kernels =
+        Vec::from_iter(kernels::ALL.iter().copied().filter(|kernel| !kernel.name().contains("HOSTED")));
     let mut cases = flatling_cases::parse(&all).peekable();
     while cases.peek().is_some() {
         let (mut file, mut count) = (Vec::new(), 0);
         while let Some(case) = cases.next_if(|_| file.len() < FILE_BYTES) {
             let plan = |mode| {
-                Plan::new(case.model, Config { backend: core.backend(), mode, ..Config::new(kernels::ALL) })
+                Plan::new(case.model, Config { backend: core.backend(), mode, ..Config::new(&kernels) })
                     .unwrap()
             };
             case.put(&mut file);

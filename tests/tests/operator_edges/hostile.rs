@@ -6,8 +6,8 @@ use flatling_runtime::TensorType::{
     self, Bool, Complex64, Float16, Float32, Int4, Int8, Int16, Int32, Int64, Uint8,
 };
 use flatling_runtime::{
-    Config, HeapArena, Interpreter, Kernel, ModelGraph, Operator, Plan, Preserve, Types, element_bits,
-    kernels,
+    Backend, Config, HeapArena, Interpreter, Kernel, ModelGraph, Operator, Plan, Preserve, Types,
+    element_bits, kernels,
 };
 use flatling_schema::options::*;
 use flatling_schema::{Activation, BuiltinOperator as Code, MirrorMode, Padding, owned, view};
@@ -213,7 +213,7 @@ fn roles(kernel: &Kernel) -> Option<&'static str> {
         UnidirectionalSequenceLstm | If | While | CallOnce | Custom => return None,
         VarHandle | ReadVariable | AssignVariable => return None,
         // These take only several operators together.
-        _ if kernel.name().ends_with("SPLICE") => return None,
+        _ if kernel.name().ends_with("SPLICE") || kernel.name().ends_with("FUSED") => return None,
         Mean | Sum | ReduceProd | ReduceMax | ReduceMin | ReduceAll | ReduceAny => "xl",
         ReverseV2 | ReverseSequence => "xl",
         ArgMax | ArgMin | Cumsum | TopkV2 | ExpandDims => "xn",
@@ -278,7 +278,9 @@ fn no_operands_cause_a_panic_or_a_result_that_depends_on_the_plan() {
     let wanted = std::env::var("FLATLING_HOSTILE_RUNS").map_or(10, |runs| runs.parse().unwrap());
     let mut untested: Vec<&Kernel> = Vec::new();
     for (kernel, roles) in kernels::ALL.iter().filter_map(|kernel| Some((kernel, roles(kernel)?))) {
-        let config = Config::new(std::slice::from_ref(kernel));
+        // The hosts' vector back ends leave these kernels to microcontrollers.
+        let backend = if kernel.name().contains("SMALL") { Backend::BUILT } else { Backend::native() };
+        let config = Config { backend, ..Config::new(std::slice::from_ref(kernel)) };
         let ran = (0..wanted as u64 * 500).filter(|&seed| {
             let draw = || Draw { rng: Rng::with_seed(seed), is_wild: seed % 3 > 0 };
             let attempt = || {
