@@ -103,7 +103,7 @@ plan_data! {
 }
 
 pub fn lower<P: Pooling>(options: &Pool2dOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
-    let (params, spec) = step::<P::Element>(options, node, 8, plan)?;
+    let (params, spec) = step::<P::Element>(options, node, plan)?;
     plan.emit::<Pool<P>>(params, spec)
 }
 
@@ -115,15 +115,13 @@ pub fn lower_small<const IS_AVERAGE: bool>(
 ) -> Result<()> {
     let taps = i64::from(options.height) * i64::from(options.width);
     only_if(taps <= Backend::MOST_POOLED_TAPS as i64 && Backend::BUILDABLE.contains(&plan.backend()))?;
-    let (params, spec) = step::<i8>(options, node, 4, plan)?;
+    let (params, spec) = step::<i8>(options, node, plan)?;
     plan.emit::<SmallPool<IS_AVERAGE>>(params, spec)
 }
 
-/// `cost` is that of one value in one window.
 fn step<T: Element>(
     options: &Pool2dOptions,
     node: &Node,
-    cost: usize,
     plan: &mut PlanBuilder,
 ) -> Result<(PoolParams, StepSpec)> {
     let (input, output) = (node.input(0)?, node.output(0)?);
@@ -135,7 +133,7 @@ fn step<T: Element>(
         require(is_kept, "the input and the output differ in scale or zero point")?;
     }
     let bounds = Bounds::new::<T>(options.activation, &output)?;
-    let cost = channels.saturating_mul(window.taps()).saturating_mul(cost);
+    let cost = channels.saturating_mul(window.taps()).saturating_mul(8);
     let rows = Rows::new(output.elements().checked_div(channels).unwrap_or(0), cost);
     let spec = StepSpec::new(plan.value(&input)?, plan.output(&output)?, rows);
     Ok((PoolParams { window, channels: channels as u32, bounds }, spec))
