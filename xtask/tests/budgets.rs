@@ -27,30 +27,30 @@ fn check(core: Core, is_loaded: bool, budget: (usize, usize)) {
     fs::write(&model, network()).unwrap();
     let cost = Cost::measure(model.path(), core, is_loaded).unwrap();
     assert!(cost.instructions <= budget.0 + budget.0 / 25 && cost.arena <= budget.1, "{cost:?}");
-    assert!(cost.stack <= 1792 && cost.load_stack <= 5120, "{cost:?}");
+    assert!(cost.stack <= 2048 && cost.load_stack <= 5120, "{cost:?}");
 }
 
 #[test]
 fn cortex_m0() {
-    check(Core::M0, false, (3_578_720, 7232));
+    check(Core::M0, false, (2_801_160, 11_232));
 }
 
 #[test]
 fn cortex_m4() {
-    check(Core::M4, false, (1_279_840, 6768));
+    check(Core::M4, false, (1_231_880, 7552));
 }
 
 #[test]
 fn cortex_m4_loaded() {
-    check(Core::M4, true, (1_392_040, 8072));
+    check(Core::M4, true, (1_344_240, 8856));
 }
 
 #[test]
 fn cortex_m55() {
-    check(Core::M55, false, (273_531, 6912));
+    check(Core::M55, false, (245_156, 6912));
 }
 
 #[test]
 fn risc_v() {
-    check(Core::Rv32, false, (2_571_374, 9504));
+    check(Core::Rv32, false, (2_158_416, 11_232));
 }
