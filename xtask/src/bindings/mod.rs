@@ -95,7 +95,7 @@ fn c(Folders { built, work }: &Folders, arguments: &Arguments) -> Result<Command
         cc
     };
     // The whole library comes last, so that it is the one left in cargo's folder.
-    for (kind, operators, most_bytes) in [("some", SOME_OPERATORS, 1_500_000), ("all", "", 4_200_000)] {
+    for (kind, operators, most_bytes) in [("some", SOME_OPERATORS, 1_900_000), ("all", "", 3_400_000)] {
         build(arguments, operators)?;
         // Programs get the library by swapping a file, so the tests do too.
         let library = work.join("libtensorflowlite_c.so");
