@@ -29,31 +29,31 @@ pub fn dot_rows(input: &[i8], zero_point: i32, weights: &[i8], starts: &[i32], s
         let mut sums = [0; 4];
         let end = |row: usize| rows.wrapping_add(row * stride + depth);
         macro_rules! run {
-        ($centre:literal) => {
-            asm!(
-                "push {{r6, r7}}",
-                load_sums!(),
-                "ldr r6, [r5]\n mov r12, r6\n ldr r5, [r5, #4]",
-                // Single columns until a multiple of four is left.
-                "lsls r6, r5, #30",
-                "beq 3f",
-                "2:",
-                column!($centre),
-                "beq 4f",
-                "lsls r6, r5, #30",
-                "bne 2b",
-                "3:",
-                column!($centre), column!($centre), column!($centre), column!($centre),
-                "bne 3b",
-                "4:",
-                return_sums!(),
-                inout("r0") end(0) => sums[0], inout("r1") end(1) => sums[1],
-                inout("r2") end(2) => sums[2], inout("r3") end(3) => sums[3],
-                in("r4") input.as_ptr_range().end,
-                inout("r5") arguments.as_ptr() => _,
-                out("r8") _, out("r9") _, out("r10") _, out("r11") _, out("r12") _,
-            )
-        };
+            ($centre:literal) => {
+                asm!(
+                    "push {{r6, r7}}",
+                    load_sums!(),
+                    "ldr r6, [r5]\n mov r12, r6\n ldr r5, [r5, #4]",
+                    // Single columns until a multiple of four is left.
+                    "lsls r6, r5, #30",
+                    "beq 3f",
+                    "2:",
+                    column!($centre),
+                    "beq 4f",
+                    "lsls r6, r5, #30",
+                    "bne 2b",
+                    "3:",
+                    column!($centre), column!($centre), column!($centre), column!($centre),
+                    "bne 3b",
+                    "4:",
+                    return_sums!(),
+                    inout("r0") end(0) => sums[0], inout("r1") end(1) => sums[1],
+                    inout("r2") end(2) => sums[2], inout("r3") end(3) => sums[3],
+                    in("r4") input.as_ptr_range().end,
+                    inout("r5") arguments.as_ptr() => _,
+                    out("r8") _, out("r9") _, out("r10") _, out("r11") _, out("r12") _,
+                )
+            };
         }
         // SAFETY: `in_fours` checked the rows, which are indexed from their ends.
         unsafe {
