@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use xtask::board::Core;
 use xtask::cost::Cost;
 use xtask::root;
@@ -27,7 +27,7 @@ pub fn main(Bench { mut models, cores, loaded, operators }: Bench) -> Result<()>
     if models.is_empty() {
         models.push(root().join("no_std_example/model/digits.tflite"));
     }
-    let cores = if cores.is_empty() { Core::value_variants() } else { &cores };
+    let cores = if cores.is_empty() { &Core::ALL[..] } else { &cores };
     println!("core  emulated instructions     arena  stack  load stack     flash  model");
     for model in &models {
         let name = model.file_name().unwrap_or_default().display();

@@ -1,30 +1,15 @@
-//! The cores that firmware is built for, and the emulated boards that run it.
+//! The emulated boards that run firmware.
 
-use std::fmt;
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::ValueEnum;
-use flatling_runtime::Backend;
+pub use flatling_converter::report::Core;
 use wait_timeout::ChildExt;
 
 use crate::setup;
-
-/// A processor core.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Core {
-    /// Cortex-M0+
-    M0,
-    /// Cortex-M4
-    M4,
-    /// Cortex-M55
-    M55,
-    /// RV32IMAC
-    Rv32,
-}
 
 /// An emulated board.
 #[derive(Clone, Copy)]
@@ -35,52 +20,24 @@ pub struct Board {
     pub instructions_per_tick: f64,
 }
 
-impl Core {
-    /// Its target triple.
-    pub fn target(self) -> &'static str {
-        match self {
-            Self::M0 => "thumbv6m-none-eabi",
-            Self::M4 => "thumbv7em-none-eabihf",
-            Self::M55 => "thumbv8m.main-none-eabihf",
-            Self::Rv32 => "riscv32imac-unknown-none-elf",
-        }
-    }
-
-    /// The back end that its firmware should get.
-    pub fn backend(self) -> Backend {
-        match self {
-            Self::M0 => Backend::Thumb,
-            Self::M4 => Backend::ArmDsp,
-            Self::M55 => Backend::Helium,
-            Self::Rv32 => Backend::Riscv,
-        }
-    }
+impl Board {
+    /// A true Cortex-M0, which faults on unaligned accesses. It has 16 KB of RAM.
+    pub const MICROBIT: Self = Self::arm(&["-M", "microbit"], 62.5);
 
     /// The board that the example's memory map is for.
-    pub fn board(self) -> Board {
-        match self {
+    pub fn of(core: Core) -> Self {
+        match core {
             // Really a Cortex-M3, but with room for any model.
-            Self::M0 => Board::arm(&["-M", "mps2-an385"], 40.0),
-            Self::M4 => Board::arm(&["-M", "mps2-an386"], 40.0),
-            Self::M55 => Board::arm(&["-M", "mps3-an547"], 31.25),
-            Self::Rv32 => Board {
+            Core::M0 => Self::arm(&["-M", "mps2-an385"], 40.0),
+            Core::M4 => Self::arm(&["-M", "mps2-an386"], 40.0),
+            Core::M55 => Self::arm(&["-M", "mps3-an547"], 31.25),
+            Core::Rv32 => Self {
                 emulator: "qemu-system-riscv32",
                 machine: &["-M", "virt", "-bios", "none"],
                 instructions_per_tick: 1.0,
             },
         }
     }
-}
-
-impl fmt::Display for Core {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.to_possible_value().ok_or(fmt::Error)?.get_name())
-    }
-}
-
-impl Board {
-    /// A true Cortex-M0, which faults on unaligned accesses. It has 16 KB of RAM.
-    pub const MICROBIT: Self = Self::arm(&["-M", "microbit"], 62.5);
 
     const fn arm(machine: &'static [&'static str], instructions_per_tick: f64) -> Self {
         Self { emulator: "qemu-system-arm", machine, instructions_per_tick }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::board::Core;
+use crate::board::{Board, Core};
 use crate::firmware::run_checked;
 
 /// The cost of one invocation.
@@ -28,8 +28,8 @@ impl Cost {
     /// Runs `model` on `core`, and checks its outputs against the host's.
     pub fn measure(model: &Path, core: Core, is_loaded: bool) -> Result<Self> {
         let features: &[&str] = if is_loaded { &["profile", "loaded"] } else { &["profile"] };
-        let (image, printed) = run_checked(model, core, core.board(), features)?;
-        let instructions = |ticks: usize| (ticks as f64 * core.board().instructions_per_tick) as usize;
+        let (image, printed) = run_checked(model, core, Board::of(core), features)?;
+        let instructions = |ticks: usize| (ticks as f64 * Board::of(core).instructions_per_tick) as usize;
         let operator = |line: &str| {
             let (name, ticks) = line.rsplit_once(' ').context("an operator has no count")?;
             Ok((name.to_owned(), instructions(ticks.parse()?)))

@@ -8,7 +8,7 @@ use flatling_converter::data::Dataset;
 use flatling_converter::quantize::Quantization;
 use flatling_converter::{Options, convert, plan_for_host};
 use flatling_runtime::Interpreter;
-use xtask::board::{Core, hex};
+use xtask::board::{Board, Core, hex};
 use xtask::firmware::Build;
 use xtask::root;
 
@@ -38,14 +38,14 @@ fn run_on(core: Core, model: &Path, on_host: &Results) -> Result<()> {
     let elf = model.with_extension("elf");
     eprintln!("building firmware for {}", core.target());
     Build { model: Some(model), ..Build::digits(core) }.write(&elf)?;
-    let printed = core.board().run(&elf)?;
+    let printed = Board::of(core).run(&elf)?;
     let label = format!("emulated {core}, int8:");
     println!("{label:19} {} of {} digits correct", printed.number("correct")?, printed.number("samples")?);
 
     let scores = printed.all("a").filter_map(|line| line.rsplit(' ').next());
     ensure!(scores.eq(&on_host.scores), "the firmware's scores differ from the host's:\n{}", printed.0);
     println!("every score on the {core} equals the host's, bit for bit");
-    let instructions = printed.number("ticks")? as f64 * core.board().instructions_per_tick;
+    let instructions = printed.number("ticks")? as f64 * Board::of(core).instructions_per_tick;
     let (arena, backend) = (printed.number("arena")?, printed.text("backend")?);
     println!(
         "one digit takes {instructions:.0} emulated instructions in an arena of {arena} bytes, on the {backend} back end"

@@ -3,7 +3,6 @@
 use std::process::Command;
 
 use anyhow::Result;
-use clap::ValueEnum;
 use xtask::board::Core;
 use xtask::setup::firmware_cargo;
 use xtask::{cargo, root, run};
@@ -19,7 +18,7 @@ pub fn main() -> Result<()> {
     }
     deny(cargo(".").args(["clippy", "--workspace", "--all-targets"]))?;
     deny(cargo("fuzz").args(["clippy", "--target-dir"]).arg(root().join("target/fuzz")))?;
-    for core in Core::value_variants() {
+    for core in Core::ALL {
         for folder in ["runtime"].into_iter().chain(FIRMWARE) {
             deny(&mut firmware_cargo(folder, "clippy", core.target())?)?;
         }

@@ -10,8 +10,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use clap::{Parser, ValueEnum};
-use xtask::board::Core;
+use clap::Parser;
+use xtask::board::{Board, Core};
 use xtask::firmware::{Build, Invocation};
 use xtask::{cargo, read, root, run};
 
@@ -77,9 +77,9 @@ fn main() -> Result<()> {
 
 fn test() -> Result<()> {
     // Whatever needs the user's help should say so before the long part starts.
-    for core in Core::value_variants() {
+    for core in Core::ALL {
         xtask::setup::firmware_cargo(".", "build", core.target())?;
-        core.board().install()?;
+        Board::of(core).install()?;
     }
     run(cargo(".").args(["test", "--workspace", "--locked", "--no-fail-fast", "--exclude", "schema-gen"]))
 }

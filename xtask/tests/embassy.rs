@@ -1,6 +1,6 @@
 //! The example in which two models share a scratch arena.
 
-use xtask::board::Core;
+use xtask::board::{Board, Core};
 use xtask::firmware::Build;
 
 #[test]
@@ -10,7 +10,7 @@ fn two_models_take_turns_while_another_task_runs() {
     Build { folder: "examples/embassy", program: "two_models", ..Build::digits(Core::M4) }
         .write(&elf)
         .unwrap();
-    let printed = Core::M4.board().run(&elf).unwrap();
+    let printed = Board::of(Core::M4).run(&elf).unwrap();
 
     // The window fills only if its state outlasts the other model's turns.
     assert_eq!(

@@ -5,7 +5,7 @@ use std::fs;
 use flatling_cases::{Case, put_chunk};
 use flatling_runtime::{Config, Mode, Plan, kernels};
 use flatling_tests::{fixture, random};
-use xtask::board::Core;
+use xtask::board::{Board, Core};
 use xtask::firmware::Build;
 
 /// The size of the firmware's buffer for the file, less room for one more case.
@@ -49,7 +49,7 @@ fn check_on(core: Core) {
             count += 1;
         }
         fs::write(elf.with_extension("cases"), file).unwrap();
-        let printed = core.board().run(&elf).unwrap();
+        let printed = Board::of(core).run(&elf).unwrap();
         assert_eq!(printed.number("passed").unwrap(), count);
         assert_eq!(printed.text("backend").unwrap(), core.backend().name());
     }

@@ -54,8 +54,8 @@ const OTHER_KERNELS: [&str; 4] = ["conv::Conv<", "depthwise::Depthwise<", "pool:
 #[test]
 fn links_only_the_kernels_that_the_model_uses_and_no_allocator() {
     for features in [&[][..], &["loaded"]] {
-        let (small, _) = Project::new(&dense_model(0)).run(Core::M4, Core::M4.board(), features);
-        let (large, _) = Project::new(&odd_model()).run(Core::M4, Core::M4.board(), features);
+        let (small, _) = Project::new(&dense_model(0)).run(Core::M4, Board::of(Core::M4), features);
+        let (large, _) = Project::new(&odd_model()).run(Core::M4, Board::of(Core::M4), features);
         assert!(small.mentions("dense::Int8Vector<"));
         for kernel in OTHER_KERNELS {
             assert!(large.mentions(kernel) && !small.mentions(kernel), "{kernel} with {features:?}");
@@ -80,7 +80,7 @@ fn the_dsp_back_end_is_chosen_without_target_features() {
         }
     }
     assert!(!mentions_a_thumb_feature(&xtask::root().join("runtime/src")));
-    let (_, printed) = Project::new(&dense_model(0)).run(Core::M4, Core::M4.board(), &[]);
+    let (_, printed) = Project::new(&dense_model(0)).run(Core::M4, Board::of(Core::M4), &[]);
     assert_eq!(printed.text("backend").unwrap(), "arm-dsp");
 }
 
@@ -94,9 +94,9 @@ fn runs_on_a_core_that_faults_on_unaligned_access() {
 #[test]
 fn a_changed_model_is_built_in_again_and_a_bad_one_is_a_compile_error() {
     let project = Project::new(&dense_model(1));
-    let (_, first) = project.run(Core::M4, Core::M4.board(), &[]);
+    let (_, first) = project.run(Core::M4, Board::of(Core::M4), &[]);
     fs::write(project.model(), dense_model(2)).unwrap();
-    let (_, second) = project.run(Core::M4, Core::M4.board(), &[]);
+    let (_, second) = project.run(Core::M4, Board::of(Core::M4), &[]);
     assert_ne!(first.text("output_0").unwrap(), second.text("output_0").unwrap());
 
     fs::write(project.model(), &random::chain(0)[..100]).unwrap();
@@ -112,7 +112,7 @@ fn the_example_classifies_digits_on_every_core() {
     for core in [Core::M0, Core::M4, Core::M55, Core::Rv32] {
         let elf = folder.path().join("digits.elf");
         Build::digits(core).write(&elf).unwrap();
-        let printed = core.board().run(&elf).unwrap();
+        let printed = Board::of(core).run(&elf).unwrap();
         assert!(printed.number("correct").unwrap() >= 95, "{}", printed.0);
         assert_eq!(printed.text("backend").unwrap(), core.backend().name());
     }

@@ -3,7 +3,7 @@
 mod archive;
 mod mlir;
 mod version;
-mod working_memory;
+pub(crate) mod working_memory;
 
 use std::collections::HashMap;
 

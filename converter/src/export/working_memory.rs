@@ -11,7 +11,7 @@ use flatling_runtime::element_bits;
 use flatling_schema::{BuiltinOperator, owned};
 
 /// The name of the metadata that TFLM takes the layout from.
-pub(super) const NAME: &str = "OfflineMemoryAllocation";
+pub const NAME: &str = "OfflineMemoryAllocation";
 const ALIGNMENT: usize = 16;
 /// Placing takes time for each pair of tensors. Larger models are not for microcontrollers.
 const MOST_TENSORS: usize = 1000;

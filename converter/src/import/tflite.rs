@@ -8,13 +8,11 @@ use flatling_runtime::{Cause, ModelGraph};
 use flatling_schema::options::{CallOnceOptions, IfOptions, WhileOptions};
 use flatling_schema::{BuiltinOperator as Code, view};
 
+use crate::export::working_memory;
 use crate::graph::{
     Control, DEFAULT_SIGNATURE, Graph, Model, Node, Op, Operator, Scales, TensorType, Value, ValueId,
 };
 use crate::{Error, Options, Refusals, Result, has_custom_kernel};
-
-/// It places the source's tensors, so it would be wrong for ours.
-const MEMORY_PLAN: &str = "OfflineMemoryAllocation";
 
 pub(super) fn recognizes(bytes: &[u8]) -> bool {
     view::Model::is_identified(bytes)
@@ -39,7 +37,8 @@ pub(super) fn import(bytes: &Bytes, options: &Options) -> Result<Model> {
     }
     for entry in file.metadata()?.iter() {
         let entry = entry?;
-        if entry.name()? != MEMORY_PLAN {
+        // A memory layout places the source's tensors, so it would be wrong for ours.
+        if entry.name()? != working_memory::NAME {
             let contents = file.buffers()?.get(entry.buffer()? as usize)?.contents()?;
             model.metadata.push((entry.name()?.into(), bytes.slice_ref(contents)));
         }

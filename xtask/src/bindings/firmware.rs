@@ -1,7 +1,7 @@
 //! Builds the C firmware as its users do, and compares it with the Rust firmware for the same model.
 
 use anyhow::{Result, ensure};
-use xtask::board::Core;
+use xtask::board::{Board, Core};
 use xtask::firmware::Build;
 use xtask::setup::{self, Packages};
 use xtask::{read, run};
@@ -21,7 +21,7 @@ pub fn test(Folders { built, work }: &Folders) -> Result<()> {
     Build::digits(core).write(&folder.join("rust.elf"))?;
 
     let (c, rust) =
-        (core.board().run(&folder.join("digits.elf"))?, core.board().run(&folder.join("rust.elf"))?);
+        (Board::of(core).run(&folder.join("digits.elf"))?, Board::of(core).run(&folder.join("rust.elf"))?);
     ensure!(
         c.number("samples")? > 0 && c.all("a").eq(rust.all("a")),
         "the scores differ from Rust's:\n{}",
