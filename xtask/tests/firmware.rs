@@ -49,7 +49,7 @@ fn odd_model() -> Vec<u8> {
     network.finish(value)
 }
 
-const OTHER_KERNELS: [&str; 4] = ["conv::Conv<", "depthwise::Depthwise<", "pool::Pool<", "softmax::"];
+const OTHER_KERNELS: [&str; 4] = ["conv::Conv<", "depthwise::Depthwise<", "ops::pool::", "softmax::"];
 
 #[test]
 fn links_only_the_kernels_that_the_model_uses_and_no_allocator() {
