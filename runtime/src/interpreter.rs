@@ -145,7 +145,6 @@ impl<'a> Interpreter<'a> {
 
     /// Runs the signature at `entry` on `state` as it is. The caller has already written the inputs.
     #[cfg(feature = "std")]
-    #[allow(dead_code)]
     pub(crate) fn resume(
         program: Program<'a>,
         entry: usize,

@@ -5,7 +5,7 @@ use zerocopy::{FromBytes, IntoBytes};
 use super::geometry::Bands;
 use crate::backend::host::winograd::{self, INPUT_MIX};
 use crate::backend::host::{Kind, LANES, Lanes, Number, enable};
-use crate::tensor::Plain;
+use crate::piece::elements;
 
 /// The values that are staged at once.
 const CHUNK: usize = 2 * LANES;
@@ -28,20 +28,22 @@ impl<T: Number> Image<'_, T> {
             bands.pitch == 1 && bands.staged_width == bands.window.x.input && bands.window.x.padding == 0;
         match bands.kind() {
             Kind::Depthwise if const { size_of::<L::Staged>() < 4 } => {
-                enable!(lanes, || self.interleave(lanes, top, elements(staged)))
+                enable!(lanes, || self.interleave(lanes, top, elements(staged).unwrap_or_default()))
             }
             Kind::Winograd if const { Kind::has_winograd::<T>(L::BACKEND) } => {
-                enable!(lanes, || self.mix(lanes, top, elements(staged)))
+                enable!(lanes, || self.mix(lanes, top, elements(staged).unwrap_or_default()))
             }
             // This matters when rows are short.
             _ if has_whole_rows => enable!(lanes, || {
                 let [above, skipped] = [top.cast_signed().min(0), top.cast_signed().max(0)]
                     .map(|rows| rows.unsigned_abs() * self.row_len());
                 let values = self.values.get(skipped..).unwrap_or_default();
-                widen(values, pad(elements(staged), above, values.len(), padding));
+                widen(values, pad(elements(staged).unwrap_or_default(), above, values.len(), padding));
             }),
             _ => enable!(lanes, || {
-                for (index, staged) in elements(staged).chunks_exact_mut(self.staged_len()).enumerate() {
+                for (index, staged) in
+                    elements(staged).unwrap_or_default().chunks_exact_mut(self.staged_len()).enumerate()
+                {
                     let values = self.row(top.wrapping_add(index * bands.pitch as usize)).unwrap_or_default();
                     widen(values, pad(staged, self.left_len(), values.len(), padding));
                 }
@@ -119,11 +121,6 @@ impl<T: Number> Image<'_, T> {
     fn row_or_blank(&self, index: usize) -> &[T] {
         self.row(index).unwrap_or(self.blank_row)
     }
-}
-
-#[inline(always)]
-fn elements<S: Plain>(bytes: &mut [u8]) -> &mut [S] {
-    <[S]>::mut_from_bytes(bytes).unwrap_or_default()
 }
 
 /// Pads `staged`, but for up to `len` values from `start` on, which it returns.
