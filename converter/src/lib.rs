@@ -19,6 +19,7 @@ pub mod export;
 mod files;
 pub mod graph;
 mod import;
+mod limits;
 mod options;
 pub mod passes;
 pub mod quantize;
@@ -74,6 +75,8 @@ pub fn convert_model(
     let mut rewrites = passes::Counts::default();
     progress.stage("import", &model);
     passes::optimize_model(&mut model, options, &mut rewrites)?;
+    // Quantizing rewrites copies of a graph again and again, as the options ask and not the source.
+    model.graphs.iter_mut().for_each(|graph| graph.budget = limits::Budget::default());
     progress.stage("optimize", &model);
     let (mut calibration, mut exceptions) = (None, Exceptions::default());
     if let Some(quantization) = &options.quantization {

@@ -12,10 +12,8 @@ use flatling_schema::{BufferPool, FORMAT_VERSION, owned};
 
 pub use self::mlir::{Style, mlir};
 use crate::graph::{Control, Graph, Model, Node, Op, Port, Shape, Value, ValueId};
+use crate::limits::WEIGHT_BYTES;
 use crate::{Error, Result};
-
-/// The runtime's limit, which is also half of the format's.
-const MOST_BYTES: usize = 1 << 30;
 
 /// The bytes of the file.
 pub fn export(model: &Model) -> Result<Vec<u8>> {
@@ -54,7 +52,7 @@ pub(crate) fn export_with_indices(model: &Model) -> Result<(Vec<u8>, Vec<TensorI
     let FileWriter { buffers, operator_codes } = file;
     let buffers = buffers.finish();
     let weights: usize = buffers.iter().map(|buffer| buffer.data.len()).sum();
-    if weights >= MOST_BYTES {
+    if weights >= WEIGHT_BYTES {
         return Err(Error::Source(format!(
             "the model has {weights} bytes of weights, and the limit is 1 GiB"
         )));

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use bytes::Bytes;
 use flatling_schema::BuiltinOperator;
 
-use super::{Graph, Model, Node, Op, Operator, Shape, TensorType, Value, ValueId};
+use super::{Graph, Model, Node, Op, Operator, Shape, TensorType, Value, ValueId, tabulate};
 use crate::Result;
 
 /// What such a node does. Graphs are named by their position in the [`Model`](super::Model).
@@ -177,8 +177,8 @@ impl Graph {
             Some(contents) => contents,
             None => {
                 let (value, info) = (&self[variable], self[variable].info(0));
-                let zero = i64::from(info.zero_point()?).to_le_bytes();
-                let data = zero.into_iter().take(info.element_bytes()?).cycle().take(info.bytes()?).collect();
+                let (zero, width) = (i64::from(info.zero_point()?).to_le_bytes(), info.element_bytes()?);
+                let data = tabulate(info.bytes()?, |at| zero[at % width % zero.len()])?.into();
                 self.add_value(Value { data: Some(data), is_variable: false, ..value.clone() })
             }
         };

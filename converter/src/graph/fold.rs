@@ -5,10 +5,8 @@ use flatling_runtime::{Cause, Interpreter, Operator};
 
 use super::{Graph, Node, Value, ValueId};
 use crate::export::export;
+use crate::limits::{FOLDED_BYTES, Work};
 use crate::{Error, Result, plan_for_host};
-
-/// A result that is larger than this, and than its inputs, is left for run time.
-const MOST_FOLDED_BYTES: usize = 64 << 20;
 
 impl Graph {
     /// New constants for the results of `node`, if they can be computed now.
@@ -30,10 +28,11 @@ impl Graph {
         if matches!(node.builtin(), None | Some(Operator::Dequantize))
             || node.operands().any(|input| self[input].data.is_none())
             || self.touches_state(node)
-            || size_out > size_in.max(MOST_FOLDED_BYTES)
+            || size_out > size_in.max(FOLDED_BYTES)
         {
             return Ok(None);
         }
+        self.budget.spend(Work::Products(self.products(node)))?;
         let results = match self.evaluate(node) {
             Ok(results) => results,
             // A later pass may still remove the node, or turn it into something that runs.
@@ -48,6 +47,33 @@ impl Graph {
             self.add_value(constant)
         });
         Ok(Some(constants.collect()))
+    }
+
+    /// Roughly how much arithmetic a node takes.
+    fn products(&self, node: &Node) -> usize {
+        let shape = |index| node.optional(index).map(|input| self[input].shape).unwrap_or_default();
+        let sizes = |ids: &mut dyn Iterator<Item = ValueId>| ids.map(|id| self[id].shape.elements()).sum();
+        let (read, written): (usize, usize) =
+            (sizes(&mut node.operands()), sizes(&mut node.outputs.iter().copied()));
+        let times = |count: usize, each: usize| count.saturating_mul(each).saturating_add(read);
+        match node.builtin() {
+            Some(Operator::Reshape(_)) => 0,
+            Some(Operator::Conv2d(_) | Operator::FullyConnected(_)) => times(written, shape(1).stride(0)),
+            Some(Operator::DepthwiseConv2d(_)) => times(written, shape(1).outer(3)),
+            Some(Operator::TransposeConv(_)) => times(shape(2).outer(3), shape(1).elements()),
+            Some(Operator::BatchMatmul(options)) => {
+                let depth = shape(0).iter().rev().nth(options.transpose_left.into()).copied();
+                times(written, depth.unwrap_or(1))
+            }
+            Some(Operator::AveragePool2d(pool) | Operator::MaxPool2d(pool) | Operator::L2Pool2d(pool)) => {
+                let window = (pool.width as usize).saturating_mul(pool.height as usize);
+                times(written, window.min(shape(0).outer(3)))
+            }
+            Some(Operator::LocalResponseNormalization(options)) => {
+                times(written, 2 * (options.radius as usize).min(shape(0).innermost()))
+            }
+            _ => times(written, 1),
+        }
     }
 
     /// The result of a node that only asks for its input's shape, which is always known.

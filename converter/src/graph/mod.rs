@@ -24,6 +24,7 @@ pub use node::{Node, Op};
 pub(crate) use value::into_bytes;
 pub use value::{Scales, Value, ValueId};
 
+use crate::limits::{Budget, Work};
 use crate::{Error, Result};
 
 /// The signature of a source that names none.
@@ -75,6 +76,8 @@ pub struct Graph {
     pub scope: String,
     /// Whether the graphs that it calls are known to assign no variable, so that an unused call can go.
     pub(crate) has_pure_calls: bool,
+    /// What its source may still unfold into.
+    pub(crate) budget: Budget,
     values: Vec<Value>,
     links: Vec<Links>,
     /// `None` where a node was removed.
@@ -91,6 +94,7 @@ impl Default for Graph {
             output_tensor_names,
             scope,
             has_pure_calls: false,
+            budget: Budget::default(),
             values,
             links,
             nodes,
@@ -154,7 +158,9 @@ impl Graph {
             value.name.clone_from(&self.scope);
         }
         let element_bytes = value.info(0).element_bytes().unwrap_or(1);
-        value.data = value.data.map(|data| value::aligned(data, element_bytes));
+        value.data = value.data.map(|data| self.budget.hold(value::aligned(data, element_bytes)));
+        self.budget.note(Work::Values(1));
+        self.budget.note(Work::Letters(value.name.len()));
         self.values.push(value);
         self.links.push(Links::default());
         ValueId(self.values.len() as u32 - 1)
@@ -191,6 +197,7 @@ impl Graph {
         inputs: Vec<Option<ValueId>>,
         mut adjust: impl FnMut(usize, &mut Value),
     ) -> Result<Vec<ValueId>> {
+        self.budget.spend(Work::Items(inputs.len()))?;
         let mut node = Node {
             name: self.scope.clone(),
             op: op.into(),

@@ -5,6 +5,7 @@ use flatling_schema::options::*;
 
 use crate::Result;
 use crate::graph::{Graph, Operator, Shape, TensorType, ValueId};
+use crate::limits::PARTS;
 
 /// TensorFlow Lite Micro's limit.
 pub(crate) const MOST_CONCATENATED: usize = 10;
@@ -195,12 +196,12 @@ impl Graph {
 
     /// The part of `input` at each index along `axis`, without that axis.
     pub fn unstack(&mut self, input: ValueId, axis: usize) -> Result<Vec<ValueId>> {
-        const MOST_PARTS: usize = u16::MAX as usize;
         match self.dim(input, axis)? {
             0 => Ok(Vec::new()),
             1 => Ok(vec![self.pick(input, axis, 0)?]),
-            count if count > MOST_PARTS => Err(self
-                .refuse(format!("it makes more than {MOST_PARTS} parts: slice out those that are needed"))),
+            count if count > PARTS => {
+                Err(self.refuse(format!("it makes more than {PARTS} parts: slice out those that are needed")))
+            }
             count => {
                 let options = UnpackOptions { count: count as i32, axis: axis as i32 };
                 self.rearrange_from(input, Operator::Unpack(options), &[input])

@@ -3,12 +3,12 @@
 use flatling_runtime::Element;
 
 use crate::graph::{Graph, Shape, TensorType, Value, ValueId};
+use crate::limits::TABLE_ENTRIES;
 use crate::{Error, Result};
 
 /// `element` for each of `len` positions, unless that would be absurdly many.
 pub(crate) fn tabulate<T>(len: usize, element: impl FnMut(usize) -> T) -> Result<Vec<T>> {
-    const MOST_ENTRIES: usize = 1 << 24;
-    if len > MOST_ENTRIES {
+    if len > TABLE_ENTRIES {
         let reason = format!("it needs a table of {len} entries: make its tensors smaller");
         return Err(Error::unsupported("", reason));
     }
@@ -49,8 +49,7 @@ impl Graph {
 
     /// Adds a float constant of zeros.
     pub fn zeros(&mut self, dims: &[usize]) -> Result<ValueId> {
-        let shape = Shape::new(dims.iter().copied())?;
-        self.constant(dims, vec![0f32; shape.elements()])
+        self.table(dims, |_| 0f32)
     }
 
     /// Adds a constant of `dtype` and `dims` with `element` everywhere.
