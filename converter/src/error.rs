@@ -1,7 +1,7 @@
 //! Errors. Each names its cause and, where there is one, the way out.
 
+use std::borrow::Borrow;
 use std::collections::HashSet;
-use std::fmt::Write;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -55,6 +55,14 @@ pub struct Unsupported {
     pub reason: String,
 }
 
+impl Unsupported {
+    /// Both may quote the source, whose names can be of any length.
+    pub(crate) fn new(node: impl Into<String>, reason: impl Into<String>) -> Self {
+        const LONGEST: usize = 600;
+        Self { node: shortened(&node.into(), LONGEST), reason: shortened(&reason.into(), LONGEST) }
+    }
+}
+
 /// Collects the nodes that cannot be converted, so that one error lists them all.
 #[derive(Debug, Default)]
 pub struct Refusals(Vec<Unsupported>);
@@ -62,7 +70,7 @@ pub struct Refusals(Vec<Unsupported>);
 impl Refusals {
     /// Notes a node, once however often it is met.
     pub fn add(&mut self, node: impl Into<String>, reason: impl Into<String>) {
-        self.0.push(Unsupported { node: node.into(), reason: reason.into() });
+        self.0.push(Unsupported::new(node, reason));
     }
 
     /// The value of `result`, or `None` if it is a refusal, which is noted. Other errors are passed on.
@@ -85,16 +93,38 @@ impl Refusals {
 }
 
 fn list(nodes: &[Unsupported]) -> String {
+    const MOST_LISTED: usize = 100;
+
     if let [Unsupported { node, reason }] = nodes {
         return format!("cannot convert {node}: {reason}");
     }
-    nodes.iter().fold(
-        format!("cannot convert {} nodes:", nodes.len()),
-        |mut text, Unsupported { node, reason }| {
-            let _ = write!(text, "\n  {node}: {reason}");
-            text
-        },
-    )
+    let lines =
+        nodes.iter().take(MOST_LISTED).map(|Unsupported { node, reason }| format!("\n  {node}: {reason}"));
+    let rest = if nodes.len() > MOST_LISTED { "\n  ..." } else { "" };
+    format!("cannot convert {} nodes:{}{rest}", nodes.len(), String::from_iter(lines))
+}
+
+/// `names` for a message, of which there may be thousands.
+pub(crate) fn listed<S: Borrow<str>>(names: impl IntoIterator<Item = S>) -> String {
+    const MOST_LISTED: usize = 24;
+
+    let mut names = names.into_iter();
+    let first = Vec::from_iter(names.by_ref().take(MOST_LISTED));
+    match names.count() {
+        _ if first.is_empty() => "none".into(),
+        0 => first.join(", "),
+        rest => format!("{} and {rest} more", first.join(", ")),
+    }
+}
+
+/// `text` with no more than its first `letters`.
+pub(crate) fn shortened(text: &str, letters: usize) -> String {
+    text.char_indices().nth(letters).map_or_else(|| text.into(), |(end, _)| format!("{}...", &text[..end]))
+}
+
+/// A piece of a file as a message quotes it.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("'{}'", shortened(text, 40).escape_debug())
 }
 
 impl From<flatling_runtime::Cause> for Error {
@@ -115,7 +145,7 @@ impl Error {
     }
 
     pub(crate) fn unsupported(node: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self::Unsupported(vec![Unsupported { node: node.into(), reason: reason.into() }])
+        Self::Unsupported(vec![Unsupported::new(node, reason)])
     }
 
     /// Puts the source's name in place of an operator's position in the exported `model`.

@@ -25,8 +25,11 @@ pub const SIGNATURES: usize = 256;
 /// The passes of a loop that is unrolled without being asked to be.
 pub const PASSES: usize = 4096;
 
-/// The tensors in a list, or the parts that one is split into.
+/// The parts that a tensor is split into, or the outputs of any other node.
 pub const PARTS: usize = u16::MAX as usize;
+
+/// The items of a TensorList.
+pub const LIST_ITEMS: usize = 1 << 20;
 
 /// The entries of a table that an operator needs, such as a mask or a list of positions.
 pub const TABLE_ENTRIES: usize = 1 << 26;
@@ -45,6 +48,9 @@ pub const IMAGE_BYTES: u64 = 512 << 20;
 
 /// A Keras model's description. The largest real ones have a few megabytes.
 pub const DESCRIPTION_BYTES: u64 = 32 << 20;
+
+/// The header of an `.npy` file, as in NumPy itself.
+pub const ARRAY_HEADER_BYTES: usize = 10_000;
 
 /// What `len` bytes of a source may unpack to. Trained weights hardly compress, and pruned ones tenfold.
 pub fn unpacked_source(len: usize) -> u64 {
@@ -106,6 +112,7 @@ pub struct Budget(Option<Arc<Mutex<Account>>>);
 
 #[derive(Debug, Default)]
 struct Account {
+    source_bytes: u64,
     work_left: u64,
     most_bytes: u64,
     /// The address and the length of each large constant that is in memory, and the sum of those lengths.
@@ -133,11 +140,18 @@ impl Budget {
     pub fn extend(&self, len: u64) {
         let Some(mut account) = self.0.as_deref().map(lock) else { return };
         let len = len.min(FILE_BYTES);
+        account.source_bytes += len;
         account.work_left += len * (Work::NODE / SOURCE_BYTES_PER_NODE);
         account.most_bytes += len * CONSTANT_BYTES_PER_SOURCE_BYTE;
     }
 
-    /// Counts `work`. If that is too much, the next [`Budget::spend`] fails.
+    /// Allows for translating the source once for each of its `signatures`, up to a few.
+    pub fn extend_for(&self, signatures: usize) {
+        let len = self.0.as_deref().map_or(0, |account| lock(account).source_bytes);
+        self.extend(len * (signatures.clamp(1, 16) as u64 - 1));
+    }
+
+    /// Counts `work`. If that is too much, the next check fails.
     pub fn note(&self, work: Work) {
         let Some(mut account) = self.0.as_deref().map(lock) else { return };
         account.work_left = account.work_left.saturating_sub(work.cost());
@@ -152,6 +166,11 @@ impl Budget {
     /// Counts `work`, and fails if the budget is used up.
     pub fn spend(&self, work: Work) -> Result<()> {
         self.note(work);
+        self.check()
+    }
+
+    /// Fails if the budget is used up.
+    pub fn check(&self) -> Result<()> {
         let overdraft = self.0.as_deref().and_then(|account| lock(account).overdraft);
         overdraft.map_or(Ok(()), |reason| Err(Error::Source(reason.into())))
     }
@@ -209,13 +228,12 @@ mod tests {
     #[test]
     fn a_constant_counts_once_and_only_while_it_is_in_memory() {
         let (budget, large) = (Budget::for_source(0), || Bytes::from(vec![0; 300 << 20]));
-        let check = || budget.spend(Work::Nodes(0));
         drop(budget.hold(large()));
         let first = budget.hold(large());
         let _again = budget.hold(first.clone());
-        assert!(check().is_ok());
+        assert!(budget.check().is_ok());
         drop(budget.hold(large()));
-        assert!(check().unwrap_err().to_string().contains("far more memory"));
+        assert!(budget.check().unwrap_err().to_string().contains("far more memory"));
     }
 
     #[test]

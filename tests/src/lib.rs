@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 
 use flatling_converter::data::{Array, Dataset};
 use flatling_converter::plan_for_host;
-use flatling_runtime::{Backend, Interpreter, TensorType};
-use zerocopy::IntoBytes;
+use flatling_runtime::{Backend, Interpreter};
 
 /// The path of a file under `tests/fixtures`.
 pub fn fixture(name: &str) -> PathBuf {
@@ -32,18 +31,12 @@ pub fn backends() -> impl Iterator<Item = Backend> {
 
 /// A float32 array.
 pub fn array(name: &str, shape: &[usize], values: &[f32]) -> Array {
-    Array {
-        name: name.into(),
-        dtype: TensorType::Float32,
-        shape: shape.into(),
-        bytes: values.as_bytes().into(),
-    }
+    Array::of_floats(name, shape, values)
 }
 
 /// The elements of a float32 array.
 pub fn floats(array: &Array) -> Vec<f32> {
-    assert_eq!(array.dtype, TensorType::Float32);
-    array.bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
+    array.floats().expect("float32")
 }
 
 /// The dequantized outputs of a `.tflite` file for every sample.

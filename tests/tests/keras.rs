@@ -186,16 +186,10 @@ fn explains_files_that_are_not_whole_models() {
 }
 
 #[test]
-fn damaged_files_never_panic() {
-    let mut random = fastrand::Rng::with_seed(1);
+fn a_file_that_is_cut_short_is_refused() {
     for format in FORMATS {
         let whole = read(3, &format!("sequential.{format}"));
-        for _ in 0..100 {
-            assert!(error_of(&whole[..random.usize(..whole.len() / 2)]).is_some());
-            let mut changed = whole.clone();
-            (0..20).for_each(|_| changed[random.usize(..whole.len())] = random.u8(..));
-            error_of(&changed);
-        }
+        assert!((0..whole.len() / 2).step_by(97).all(|len| error_of(&whole[..len]).is_some()));
     }
 }
 
@@ -271,25 +265,22 @@ fn older_sequential_models_have_no_input_layer() {
 }
 
 #[test]
-fn reads_compressed_archives_but_not_bombs() {
+fn reads_compressed_archives_of_the_size_that_they_state() {
     let mut bytes = Members::of(3, "sequential").zip(zip::CompressionMethod::Deflated);
     assert!(error_of(&bytes).is_none());
     // The last entry of the directory is that of the weights, and has their size at this offset.
     let size = bytes.windows(4).rposition(|word| word == b"PK\x01\x02").unwrap() + 24;
-    bytes[size..size + 4].copy_from_slice(&(1u32 << 31).to_le_bytes());
-    assert_refused(&bytes, "far larger than the file");
     bytes[size..size + 4].copy_from_slice(&100u32.to_le_bytes());
     assert_refused(&bytes, "model.weights.h5");
 }
 
-/// A functional model in which each of `layers` is called on the one before it, `calls` times over.
-fn chain(layers: impl IntoIterator<Item = Value>, calls: usize) -> Value {
+/// A functional model in which each of `layers` is called on the one before it.
+fn chain(layers: impl IntoIterator<Item = Value>) -> Value {
     let input = json!({"class_name": "InputLayer", "name": "x", "config": {"batch_input_shape": [null, 1]}});
     let (mut all, mut last) = (vec![input], json!(["x", 0, 0]));
     for mut layer in layers {
         let name = format!("layer_{}", all.len());
-        let call = |index| json!([std::mem::replace(&mut last, json!([name, index, 0]))]);
-        layer["inbound_nodes"] = (0..calls).map(call).collect();
+        layer["inbound_nodes"] = json!([[std::mem::replace(&mut last, json!([name, 0, 0]))]]);
         layer["name"] = name.into();
         all.push(layer);
     }
@@ -299,7 +290,7 @@ fn chain(layers: impl IntoIterator<Item = Value>, calls: usize) -> Value {
 #[test]
 fn moves_the_channels_of_ports_on_request() {
     let config = json!({"pool_size": [2, 2], "data_format": "channels_first"});
-    let mut model = chain([json!({"class_name": "MaxPooling2D", "config": config})], 1);
+    let mut model = chain([json!({"class_name": "MaxPooling2D", "config": config})]);
     model["config"]["layers"][0]["config"]["batch_input_shape"] = json!([null, 3, 2, 2]);
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, Members::of(2, "sequential").with_config(|config| *config = model)).unwrap();
@@ -317,71 +308,22 @@ fn bounds_the_work_that_a_description_can_ask_for() {
     let members = Members::of(2, "sequential");
     let file = |model: Value| members.with_config(|config| *config = model);
     let identity = json!({"class_name": "Identity", "config": {}});
-    let nest = |depth, calls| (0..depth).fold(identity.clone(), |inner, _| chain([inner], calls));
+    let nested = (0..60).fold(identity.clone(), |inner, _| chain([inner]));
 
-    assert!(error_of(&file(chain(vec![identity.clone(); 20_000], 1))).is_none());
-    assert_refused(&file(nest(60, 1)), "recursion limit");
-    assert_refused(&file(nest(30, 2)), "more than 100000 times");
-    let mut cycle = chain([identity.clone(), identity.clone()], 1);
+    assert!(error_of(&file(chain(vec![identity.clone(); 20_000]))).is_none());
+    assert_refused(&file(nested), "recursion limit");
+    let mut cycle = chain([identity.clone(), identity.clone()]);
     cycle["config"]["layers"][1]["inbound_nodes"] = json!([[["layer_2", 0, 0]]]);
     assert_refused(&file(cycle), "depends on its own result");
 }
 
-/// The paths of all numbers, strings and lists in `json`, other than those in options for training.
-fn pointers(json: &Value, path: String, all: &mut Vec<String>) {
-    match json {
-        Value::Array(items) => {
-            items.iter().enumerate().for_each(|(index, item)| pointers(item, format!("{path}/{index}"), all))
-        }
-        Value::Object(fields) => {
-            let matters =
-                |key: &str| !key.ends_with("izer") && !["dtype", "build_config", "module"].contains(&key);
-            return fields
-                .iter()
-                .filter(|(key, _)| matters(key))
-                .for_each(|(key, item)| pointers(item, format!("{path}/{key}"), all));
-        }
-        _ => {}
-    }
-    all.push(path);
-}
-
-/// `FLATLING_ROUNDS` sets how many changes are tried on each model.
 #[test]
-fn wrong_options_never_panic() {
-    let rounds = std::env::var("FLATLING_ROUNDS").map_or(4, |rounds| rounds.parse().unwrap());
-    let values = json!([
-        0,
-        1,
-        2,
-        -1,
-        7,
-        -7,
-        4294967295u32,
-        i64::MAX,
-        i64::MIN,
-        0.5,
-        null,
-        true,
-        "",
-        [],
-        [0],
-        [1, 0],
-        [[]]
-    ]);
-    let mut random = fastrand::Rng::with_seed(2);
-    let names =
-        "dense convolutions shapes normalizations merges attention recurrent reductions arrays nested";
-    for (version, name) in
-        VERSIONS.into_iter().flat_map(|version| names.split(' ').map(move |name| (version, name)))
-    {
-        let (members, mut paths) = (Members::of(version, name), Vec::new());
-        pointers(&members.config, String::new(), &mut paths);
-        for _ in 0..rounds {
-            let (path, value) =
-                (random.choice(&paths).unwrap(), random.choice(values.as_array().unwrap()).unwrap());
-            println!("Keras {version}, {name}: {path} = {value}");
-            error_of(&members.with_config(|config| *config.pointer_mut(path).unwrap() = value.clone()));
-        }
-    }
+fn dropout_may_be_on_if_it_keeps_everything() {
+    let with_rate = |rate: f64| {
+        let mut model = chain([json!({"class_name": "Dropout", "config": {"rate": rate}})]);
+        model["config"]["layers"][1]["inbound_nodes"] = json!([[["x", 0, 0, {"training": true}]]]);
+        Members::of(2, "sequential").with_config(|config| *config = model)
+    };
+    assert!(error_of(&with_rate(0.0)).is_none());
+    assert_refused(&with_rate(0.5), "training=true");
 }

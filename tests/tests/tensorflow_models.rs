@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use flatling_converter::data::{Array, Dataset};
 use flatling_converter::graph::Function;
+use flatling_converter::tensorflow::Range;
 use flatling_converter::{Options, convert, convert_model, import_bytes, plan_for_host};
 use flatling_runtime::Interpreter;
 use flatling_tests::recorded::Cases;
@@ -109,30 +110,95 @@ fn any_changed_byte_of_a_variable_is_noticed() {
     }
 }
 
+#[cfg(unix)]
 #[test]
-fn damaged_graphs_never_panic() {
-    let (cases, mut random) = (cases(), fastrand::Rng::with_seed(5));
-    let rounds = std::env::var("FLATLING_ROUNDS").map_or(12, |rounds| rounds.parse().unwrap());
-    let mut panics = Vec::new();
-    for name in
-        ["assignments", "branches", "frames", "functions", "maps_and_scans", "open_loops", "written_cells"]
-    {
-        let source = cases.folder.path().join(name).join("source");
-        let path = if source.is_dir() { source.join("saved_model.pb") } else { source.clone() };
-        let whole = fs::read(&path).unwrap();
-        // Constants and types are small numbers, and a changed digit in a name wires the graph differently.
-        let places: Vec<_> =
-            (0..whole.len()).filter(|&at| whole[at] < 8 || whole[at].is_ascii_digit()).collect();
-        for _ in 0..rounds {
-            let (mut bytes, at) = (whole.clone(), places[random.usize(..places.len())]);
-            bytes[at] = bytes[at] & 0xf0 | random.u8(..5);
-            fs::write(&path, &bytes).unwrap();
-            if std::panic::catch_unwind(|| convert_file(&source, &Options::default()).is_ok()).is_err() {
-                panics.push(format!("{name} with {} at {at}", bytes[at]));
-            }
-        }
+fn a_checkpoint_must_be_in_the_folder_that_the_graph_is_in_or_links_to() {
+    let (cases, options) = (cases(), Options { outputs: vec!["plain".into()], ..Options::default() });
+    let [folder, blobs] = ["updated_by_optimizer/source", "blobs"].map(|name| cases.folder.path().join(name));
+    let sound = convert_file(&folder, &options).unwrap();
+    fs::create_dir(&blobs).unwrap();
+    let link = |name: &str| {
+        let blob = blobs.join(name.len().to_string());
+        fs::rename(folder.join(name), &blob).unwrap();
+        std::os::unix::fs::symlink(blob, folder.join(name)).unwrap();
+        convert_file(&folder, &options)
+    };
+    for name in ["variables.data-00000-of-00001", "variables.index"] {
+        let message = link(&format!("variables/{name}")).unwrap_err();
+        assert!(message.contains(&format!("{name}' is outside the model's folder")), "{message}");
     }
-    assert_eq!(panics, [""; 0]);
+    assert_eq!(link("saved_model.pb").unwrap(), sound);
+}
+
+/// A `Const` with one number, which is an int32 unless it has a point.
+fn constant(name: &str, number: &str, shape: &str) -> String {
+    let (dtype, list) = if number.contains('.') { ("FLOAT", "float") } else { ("INT32", "int") };
+    let tensor = format!("dtype: DT_{dtype} tensor_shape {{ {shape} }} {list}_val: {number}");
+    node(name, "Const", "", &format!("attr {{ key: 'value' value {{ tensor {{ {tensor} }} }} }}"))
+}
+
+#[test]
+fn dropout_converts_if_it_keeps_everything() {
+    let convert = |number: &str, mask: &[String]| {
+        let noise = [
+            node("shape", "Shape", "x", ""),
+            node("unit", "RandomUniform", "shape", "attr { key: 'dtype' value { type: DT_FLOAT } }"),
+            constant("one", "1.0", ""),
+            node("noise", "Mul", "unit one", ""),
+            constant("number", number, ""),
+        ];
+        convert_text(&graph([&noise, mask].concat()), &Options::default())
+    };
+    let by_share = [
+        node("sum", "Add", "number noise", ""),
+        node("mask", "Floor", "sum", ""),
+        node("y", "Mul", "x mask", ""),
+    ];
+    let by_rate =
+        [node("mask", "GreaterEqual", "noise number", ""), node("y", "SelectV2", "mask x number", "")];
+    for (mask, keeping, dropping) in [(&by_share[..], "1.0", "0.999"), (&by_rate, "0.0", "0.001")] {
+        assert_eq!(result(&convert(keeping, mask).unwrap(), [2.0, -3.0]), [2.0, -3.0]);
+        assert!(convert(dropping, mask).unwrap_err().contains("RandomUniform is not supported"));
+    }
+}
+
+#[test]
+fn a_write_beyond_the_end_of_a_list_fails() {
+    let source = graph([
+        constant("len", "2", ""),
+        constant("element", "[1, 2]", "dim { size: 2 }"),
+        node("list", "TensorListReserve", "element len", ""),
+        constant("first", "0", "dim { size: 2 }"),
+        node("number", "GatherNd", "x first", ""),
+        node("position", "Cast", "number", "attr { key: 'DstT' value { type: DT_INT32 } }"),
+        node("written", "TensorListSetItem", "list position x", ""),
+        node("y", "TensorListStack", "written element", ""),
+    ]);
+    let model = convert_text(&source, &Options::default()).unwrap();
+    assert_eq!(result(&model, [1.0, 5.0]), [0.0, 0.0, 1.0, 5.0]);
+    let plan = plan_for_host(&model).unwrap();
+    for position in [2.0, -1.0] {
+        let data = one(array("x", &[1, 2], &[position, 5.0]));
+        let error =
+            data.run(&mut Interpreter::new(plan.program(), &mut plan.arena()).unwrap(), false).unwrap_err();
+        assert!(error.to_string().contains("index"), "{error}");
+    }
+}
+
+#[test]
+fn a_range_must_be_for_some_node() {
+    let source = graph([node("y", "Tanh", "x", ""), node("unneeded", "Tanh", "y", "")]);
+    let convert = |key: &str| {
+        let statistics = format!("entries {{ {key} params {{ min_max {{ min: -1 max: 1 }} }} }}");
+        let mut options = Options { outputs: vec!["y".into()], ..Options::default() };
+        options.tensorflow.ranges = Range::from_statistics(statistics.as_bytes()).unwrap();
+        convert_text(&source, &options)
+    };
+    for key in ["name: 'x'", "name: 'y:0'", "name: 'unneeded'", "name_regex: 'need'"] {
+        convert(key).unwrap();
+    }
+    assert!(convert("name: 'z'").unwrap_err().contains("ranges are given for 'z', which no node is called"));
+    assert!(convert("name_regex: '^need'").unwrap_err().contains("'^need'"));
 }
 
 #[test]

@@ -30,6 +30,6 @@ fn every_operator_in_the_manual_has_a_case() {
 }
 
 #[test]
-fn damaged_graphs_never_panic() {
-    cases().damage_all();
+fn a_graph_that_is_cut_short_is_refused() {
+    cases().cut_all();
 }

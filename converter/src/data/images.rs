@@ -1,17 +1,18 @@
 //! PNG and JPEG files.
 
-use std::fs;
 use std::io::{self, Cursor};
 use std::path::Path;
 
 use flatling_runtime::TensorType;
 use image::imageops::{self, FilterType};
-use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, Limits};
+use image::{DynamicImage, ImageDecoder, ImageReader};
 use zerocopy::IntoBytes;
 
 use super::column::{Column, Store};
 use super::part::{Part, Request, Slot};
 use super::{ChannelAxis, Resize, bail, doubts};
+use crate::files::read_whole;
+use crate::limits::{IMAGE_BYTES, IMAGE_SIDE};
 
 /// How an input holds an image.
 struct Frame {
@@ -92,11 +93,11 @@ pub(super) fn read(path: &Path, request: Request) -> io::Result<Part> {
     {
         bail!("pixels run from 0 to 255, but {advice}");
     }
-    let file = fs::read(path)?;
+    let file = read_whole(path)?;
     if is_cut_jpeg(&file) {
         bail!("the file is cut short: repair or remove it");
     }
-    let image = decode(&file).map_err(io::Error::other)?;
+    let image = decode(&file)?;
     let frame = Frame::new(input, &image, options.channel_axis)?;
     let is_deep = image.color().bytes_per_pixel() > image.color().channel_count();
     let pixels = frame.fit(image, options.resize.unwrap_or_default());
@@ -143,11 +144,18 @@ fn is_cut_jpeg(file: &[u8]) -> bool {
 }
 
 /// The image as a viewer shows it, whatever its file is called.
-fn decode(file: &[u8]) -> ImageResult<DynamicImage> {
-    let mut decoder = ImageReader::new(Cursor::new(file)).with_guessed_format()?.into_decoder()?;
-    Limits::default().reserve(decoder.total_bytes())?;
-    let orientation = decoder.orientation()?;
-    let mut image = DynamicImage::from_decoder(decoder)?;
+fn decode(file: &[u8]) -> io::Result<DynamicImage> {
+    let reader = ImageReader::new(Cursor::new(file)).with_guessed_format()?;
+    let mut decoder = reader.into_decoder().map_err(io::Error::other)?;
+    let (width, height) = decoder.dimensions();
+    if width.max(height) > IMAGE_SIDE || decoder.total_bytes() > IMAGE_BYTES {
+        let most = IMAGE_BYTES >> 20;
+        bail!(
+            "it has {width}x{height} pixels, and the limits are {IMAGE_SIDE} a side and {most} MiB: scale it down"
+        );
+    }
+    let orientation = decoder.orientation().map_err(io::Error::other)?;
+    let mut image = DynamicImage::from_decoder(decoder).map_err(io::Error::other)?;
     image.apply_orientation(orientation);
     Ok(image)
 }

@@ -34,7 +34,6 @@ mod table;
 mod wav;
 
 use std::fmt::Display;
-use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -51,8 +50,9 @@ pub use samples::Samples;
 pub use scaling::Scaling;
 use source::{Format, Listing};
 use tempfile::{NamedTempFile, TempPath};
+use zerocopy::IntoBytes;
 
-use crate::{Error, Result};
+use crate::{Error, Result, files};
 
 /// Returns what is wrong with a file. [`blame`] adds which file that is.
 macro_rules! bail {
@@ -77,6 +77,24 @@ pub struct Array {
     pub shape: Vec<usize>,
     /// Its little-endian elements.
     pub bytes: Vec<u8>,
+}
+
+impl Array {
+    /// An array of float32.
+    pub fn of_floats(name: &str, shape: &[usize], values: &[f32]) -> Self {
+        Self {
+            name: name.into(),
+            dtype: TensorType::Float32,
+            shape: shape.into(),
+            bytes: values.as_bytes().into(),
+        }
+    }
+
+    /// The elements, if they are float32.
+    pub fn floats(&self) -> Option<Vec<f32>> {
+        let values = self.bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes);
+        (self.dtype == TensorType::Float32).then(|| values.collect())
+    }
 }
 
 /// Samples in any format, which are read when they are needed.
@@ -143,12 +161,8 @@ impl Data {
 
 /// A pipe can be read only once.
 fn copy_if_pipe(path: &Path) -> io::Result<Option<TempPath>> {
-    let (mut source, kind) = (File::open(path)?, fs::metadata(path)?.file_type());
-    #[cfg(unix)]
-    if std::os::unix::fs::FileTypeExt::is_char_device(&kind) {
-        bail!("it is a device, not a file or a pipe");
-    }
-    if kind.is_file() {
+    let mut source = files::open(path)?;
+    if source.metadata()?.is_file() {
         return Ok(None);
     }
     let mut copy = NamedTempFile::new()?;

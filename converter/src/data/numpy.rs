@@ -1,7 +1,7 @@
 //! NumPy's `.npy` and `.npz` files.
 
 use std::collections::HashSet;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
@@ -12,6 +12,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::column::{Column, Store, spool, to_row_major, width};
 use super::{Array, bail};
+use crate::limits::{ARRAY_HEADER_BYTES, unpacked_samples};
 use crate::{Error, Result};
 
 pub(super) const NPY_MAGIC: &[u8] = b"\x93NUMPY";
@@ -110,16 +111,44 @@ fn member(
         let len = io::copy(&mut member, &mut io::sink())?;
         return Stored::new(name, File::open(path)?, start, len);
     }
+    if len > unpacked_samples(fs::metadata(path)?.len()) {
+        bail!("it unpacks to {len} bytes, far more than the file has: save it with numpy.save");
+    }
     let mut copy = spool();
     let len = io::copy(&mut member.take(len.saturating_add(1)), &mut copy)?;
     Stored::new(name, copy.into_inner()?, 0, len)
 }
 
 fn require_size(dtype: TensorType, shape: &[usize], len: u64) -> io::Result<()> {
-    if shape.iter().fold(width(dtype) as u64, |len, &dim| len.saturating_mul(dim as u64)) != len {
+    let bytes = |least: usize| {
+        shape.iter().fold(width(dtype) as u64, |len, &dim| len.saturating_mul(dim.max(least) as u64))
+    };
+    // An empty axis must not hide others that take forever to go through.
+    if bytes(0) != len || bytes(1) > len.max(u32::MAX.into()) {
         bail!("its shape {shape:?} does not match its data: the file is damaged");
     }
     Ok(())
+}
+
+/// The header at the start of an `.npy` file. Its parser takes any size and depth of Python literal on trust.
+fn read_header(mut file: impl Read) -> io::Result<NpyHeader> {
+    let mut start = [0; NPY_MAGIC.len() + 2];
+    file.read_exact(&mut start)?;
+    let (mut len, width) = ([0; 4], if start[NPY_MAGIC.len()] == 1 { 2 } else { 4 });
+    file.read_exact(&mut len[..width])?;
+    let mut text = vec![0; (u32::from_le_bytes(len) as usize).min(ARRAY_HEADER_BYTES)];
+    file.read_exact(&mut text)?;
+    let numbers = text
+        .split(|byte| !byte.is_ascii_digit())
+        .filter_map(|digits| str::from_utf8(digits).ok()?.parse().ok());
+    if text.iter().filter(|byte| b"{[(".contains(byte)).count() > 2 {
+        bail!("its type is not numeric, but has fields: save it as a plain array of float32");
+    } else if text.len() == ARRAY_HEADER_BYTES
+        || numbers.filter(|&number| number > 0).try_fold(1, u64::checked_mul).is_none()
+    {
+        bail!("its shape does not match its data: the file is damaged");
+    }
+    NpyHeader::from_reader(&[&start, &len[..width], &text].concat()[..])
 }
 
 /// An array that is not in memory.
@@ -138,7 +167,7 @@ impl Stored {
         len: u64,
     ) -> io::Result<Self> {
         medium.seek(SeekFrom::Start(start))?;
-        let header = NpyHeader::from_reader(medium.by_ref().take(len))?;
+        let header = read_header(medium.by_ref().take(len))?;
         let known = match header.dtype() {
             DType::Plain(kind) => {
                 let found = TYPES.iter().find(|(code, _)| kind.to_string()[1..] == **code);

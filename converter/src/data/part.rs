@@ -100,6 +100,8 @@ pub(super) struct Part {
 /// What was taken from a file for want of an option, and so must be the same in every file of a folder.
 pub(super) struct Form {
     pub found: String,
+    /// Only files that have this in common are compared.
+    pub group: Vec<String>,
     /// What to do if it is not.
     pub way: &'static str,
 }

@@ -1,7 +1,7 @@
 //! Data that fits a model, read one sample at a time.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -43,13 +43,13 @@ impl Samples {
         let (ends, current) = Default::default();
         let mut samples = Self { data, inputs, extractor, ends, stacking: Stacking::AsBatch, current };
         if let Origin::Folder(folder, listing) = &*samples.data.origin {
-            let mut first = None;
+            let mut firsts = HashMap::new();
             for path in listing.files.iter().map(|file| folder.join(file)) {
                 let (count, form) =
                     listing.format.count(&path, samples.request()).map_err(blame(path.display()))?;
                 samples.ends.push(samples.len() + count);
-                let Some(Form { found, way }) = form else { continue };
-                let (example, usual) = first.get_or_insert_with(|| (path.clone(), found.clone()));
+                let Some(Form { found, group, way }) = form else { continue };
+                let (example, usual) = firsts.entry(group).or_insert_with(|| (path.clone(), found.clone()));
                 if found != *usual {
                     let (example, path) = (example.display(), path.display());
                     return Err(Error::Data(format!("{example} has {usual}, but {path} has {found}: {way}")));

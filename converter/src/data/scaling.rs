@@ -2,9 +2,6 @@
 
 use std::io;
 
-use flatling_runtime::TensorType;
-use zerocopy::IntoBytes;
-
 use super::column::decode;
 use super::{Array, ChannelAxis, bail};
 
@@ -62,6 +59,6 @@ impl Scaling {
             let of_channel = |list: &[f64]| list[index / run % list.len()];
             ((value - of_channel(&self.mean)) * of_channel(&self.scale)) as f32
         });
-        Ok(Array { dtype: TensorType::Float32, bytes: Vec::from_iter(scaled).as_bytes().into(), ..array })
+        Ok(Array::of_floats(&array.name, shape, &Vec::from_iter(scaled)))
     }
 }

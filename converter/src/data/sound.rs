@@ -105,7 +105,11 @@ impl<'a> Sound<'a> {
 
 pub(super) fn count(path: &Path, request: Request) -> io::Result<(usize, Option<Form>)> {
     let sound = Sound::open(path, request)?;
-    let form = Form { found: format!("{} Hz", sound.rate), way: "give the model's rate with --sample-rate" };
+    let form = Form {
+        found: format!("{} Hz", sound.rate),
+        group: Vec::new(),
+        way: "give the model's rate with --sample-rate",
+    };
     Ok((sound.windows.count(sound.steps), Some(form)))
 }
 

@@ -1,7 +1,6 @@
 //! Which files hold the samples, and in which format.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -10,6 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::numpy::{Archive, NPY_MAGIC, ZIP_MAGIC};
 use super::part::{Form, Part, Request};
 use super::{DataOptions, arrays, bail, images, sound, table};
+use crate::files;
 
 /// A kind of file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +24,7 @@ impl Format {
     /// Recognizes a file from its first bytes.
     pub fn of_file(path: &Path) -> io::Result<Self> {
         let mut start = Vec::new();
-        File::open(path)?.take(512).read_to_end(&mut start)?;
+        files::open(path)?.take(512).read_to_end(&mut start)?;
         let starts = |magics: &[&[u8]]| magics.iter().any(|magic| start.starts_with(magic));
         Ok(match () {
             () if starts(&[NPY_MAGIC, ZIP_MAGIC, b"PK\x05\x06"]) => Self::Arrays,

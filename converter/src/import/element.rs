@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use half::{bf16, f16};
+use zerocopy::{Immutable, IntoBytes};
 
 use super::refusal;
 use crate::Result;
@@ -55,6 +56,14 @@ pub(super) fn narrow(value: i64) -> Result<i32> {
         Err(_) if value.unsigned_abs() >= 1 << 62 => Ok(if value < 0 { i32::MIN } else { i32::MAX }),
         Err(_) => Err(refusal(format!("the integer {value} needs more than 32 bits: compute in float32"))),
     }
+}
+
+/// The first `width` bytes of each of `entries`. Protobuf lists narrow numbers as wider ones.
+pub(super) fn packed<T: IntoBytes + Immutable>(entries: &[T], width: usize) -> Vec<u8> {
+    if width >= size_of::<T>() {
+        return entries.as_bytes().to_vec();
+    }
+    entries.iter().flat_map(|entry| &entry.as_bytes()[..width]).copied().collect()
 }
 
 /// Brings `count` elements to the type that they are computed in.

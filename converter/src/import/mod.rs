@@ -1,21 +1,23 @@
 //! Importers. Each only translates its format into a graph; fusion and lowering are shared passes.
 
 mod element;
+mod folder;
 mod keras;
 #[cfg(test)]
 mod manual;
 mod onnx;
 mod operands;
 mod order;
+mod ports;
 pub mod tensorflow;
 mod tflite;
 
 use std::path::Path;
 
 use bytes::Bytes;
-use flatling_runtime::Shape;
 
-use crate::graph::{Graph, Model, Port};
+use crate::graph::Model;
+use crate::limits::{Budget, CALL_DEPTH, SIGNATURES};
 use crate::{Error, Options, Result, read_file};
 
 /// Reads the model at `path`, whose format is recognized from its contents.
@@ -28,23 +30,24 @@ pub fn import(path: &Path, options: &Options) -> Result<Model> {
 
 /// Reads a model that is in memory. `path` names it in messages, and locates any files that it refers to.
 pub fn import_bytes(path: &Path, bytes: Vec<u8>, options: &Options) -> Result<Model> {
-    let bytes = Bytes::from(bytes);
+    let (budget, bytes) = (&Budget::for_source(bytes.len()), Bytes::from(bytes));
     let is_open = options.tensorflow.format.is_none();
     let model = if is_open && tflite::recognizes(&bytes) {
-        tflite::import(&bytes, options)
+        tflite::import(&bytes, budget, options)
     } else if is_open && keras::recognizes(&bytes) {
-        keras::import(bytes, options)
+        keras::import(bytes, budget, options)
     } else if is_open && onnx::recognizes(&bytes) {
-        onnx::import(path, bytes, options)
+        onnx::import(path, bytes, budget, options)
     } else if let Some(format) = options.tensorflow.format.or_else(|| tensorflow::recognize(&bytes)) {
-        return tensorflow::import(path, bytes, format, options).map_err(|error| located(path, error));
+        return tensorflow::import(path, bytes, format, budget, options)
+            .map_err(|error| located(path, error));
     } else {
         Err(invalid("this is not a TensorFlow (GraphDef, MLIR), Keras (.h5, .keras), ONNX or TFLite file"))
     };
     let mut model = model.map_err(|error| located(path, error))?;
     tensorflow::refuse_options(&options.tensorflow).map_err(|error| located(path, error))?;
     let mut entries = model.graphs.iter_mut().filter(|graph| !graph.name.is_empty());
-    entries.try_for_each(|graph| select_ports(graph, options))?;
+    entries.try_for_each(|graph| ports::select(graph, options))?;
     Ok(model)
 }
 
@@ -57,65 +60,15 @@ fn located(path: &Path, error: Error) -> Error {
     }
 }
 
-/// The shape of an input, from the options or else from the source, where `None` is an unknown dimension.
-pub(crate) fn input_shape(name: &str, declared: &[Option<usize>], options: &Options) -> Result<Shape> {
-    let spelled = |unknown: &str| {
-        let dims: Vec<_> =
-            declared.iter().map(|dim| dim.map_or(unknown.into(), |dim| dim.to_string())).collect();
-        dims.join(",")
-    };
-    if let Some((_, dims)) = options.input_shapes.iter().find(|(other, _)| other == name) {
-        if dims.len() != declared.len()
-            || dims.iter().zip(declared).any(|(&dim, known)| known.is_some_and(|known| known != dim))
-        {
-            return Err(Error::Source(format!(
-                "the input '{name}' has shape [{}], which {dims:?} does not fit",
-                spelled("?")
-            )));
-        }
-        return Ok(Shape::new(dims.iter().copied())?);
-    }
-    if declared.iter().skip(1).any(Option::is_none) {
-        let (shape, example) =
-            (spelled("?"), spelled("N").replacen('N', "1", usize::from(declared[0].is_none())));
-        return Err(Error::Source(format!(
-            "the input '{name}' has shape [{shape}]: fix its size with --input-shape {name}={example}"
-        )));
-    }
-    Ok(Shape::new(declared.iter().map(|dim| dim.unwrap_or(1)))?)
+/// Fails if a function, a loop or a branch would lie inside too many others.
+fn check_depth(depth: usize) -> Result<()> {
+    let reason =
+        || format!("functions, loops or branches nest more than {CALL_DEPTH} deep, or call themselves");
+    if depth > CALL_DEPTH { Err(invalid(reason())) } else { Ok(()) }
 }
 
-/// Keeps the inputs and outputs that the options name, in their order.
-fn select_ports(graph: &mut Graph, options: &Options) -> Result<()> {
-    let shaped: Vec<_> = options.input_shapes.iter().map(|(name, _)| name.clone()).collect();
-    pick(graph.inputs(), &shaped, "input")?;
-    let (all_inputs, inputs) = (graph.inputs().to_vec(), pick(graph.inputs(), &options.inputs, "input")?);
-    graph.set_ports(inputs, pick(graph.outputs(), &options.outputs, "output")?);
-    let is_missing = |port: &&Port| {
-        graph.uses(port.value) > 0 && graph.inputs().iter().all(|kept| kept.value != port.value)
-    };
-    match all_inputs.iter().find(is_missing) {
-        Some(port) => {
-            Err(Error::Source(format!("the outputs depend on the input '{}': add it to --inputs", port.name)))
-        }
-        None => Ok(()),
-    }
-}
-
-fn pick(ports: &[Port], names: &[String], kind: &str) -> Result<Vec<Port>> {
-    if names.is_empty() {
-        return Ok(ports.to_vec());
-    }
-    let find = |(position, name): (usize, &String)| {
-        if names[..position].contains(name) {
-            return Err(Error::Source(format!("the {kind} '{name}' is named twice")));
-        }
-        ports.iter().find(|port| port.name == *name).cloned().ok_or_else(|| {
-            let known: Vec<_> = ports.iter().map(|port| port.name.as_str()).collect();
-            Error::Source(format!("the model has no {kind} '{name}'; its {kind}s are: {}", known.join(", ")))
-        })
-    };
-    names.iter().enumerate().map(find).collect()
+fn check_signatures(count: usize) -> Result<()> {
+    require(count <= SIGNATURES, &format!("it has {count} signatures, and the limit is {SIGNATURES}"))
 }
 
 /// Something valid that cannot be converted, with the way out. The walk adds the node's name.

@@ -3,7 +3,9 @@
 use std::cell::Cell;
 
 use super::{invalid, refusal, require};
+use crate::error::{listed, quoted};
 use crate::graph::{Graph, Shape, TensorType, Value, ValueId};
+use crate::limits::Work;
 use crate::{Error, Result};
 
 /// The inputs of a node that is being translated.
@@ -19,6 +21,9 @@ impl Operands {
     pub(super) fn new(graph: &Graph, inputs: impl IntoIterator<Item = Option<ValueId>>) -> Self {
         let tensors: Vec<_> =
             inputs.into_iter().map(|input| input.map(|id| (id, graph[id].clone()))).collect();
+        // Translations copy and search constants freely.
+        let constants = tensors.iter().flatten().filter_map(|(_, value)| value.data.as_ref());
+        graph.budget.note(Work::Bytes(constants.map(|data| data.len()).sum()));
         Self { is_read: vec![Cell::new(false); tensors.len()], tensors }
     }
 
@@ -130,8 +135,8 @@ pub(super) fn missing(name: &str) -> Error {
 /// The one of `choices` that the attribute `name` picks with its `text`.
 pub(super) fn choose<T: Copy>(name: &str, text: &str, choices: &[(&str, T)]) -> Result<T> {
     choices.iter().find(|(known, _)| *known == text).map(|&(_, choice)| choice).ok_or_else(|| {
-        let known: Vec<_> = choices.iter().map(|(known, _)| *known).collect();
-        refusal(format!("the {name} '{text}' is not supported: use one of {}", known.join(", ")))
+        let known = listed(choices.iter().map(|(known, _)| *known));
+        refusal(format!("the {name} {} is not supported: use one of {known}", quoted(text)))
     })
 }
 
@@ -141,12 +146,26 @@ pub(super) fn utf8(text: &[u8]) -> Result<&str> {
 
 /// A size or a count, small enough that a product of two cannot overflow.
 pub(super) fn size(value: i64) -> Result<usize> {
-    require((0..1 << 30).contains(&value), &format!("the size {value} is out of range"))?;
-    Ok(value as usize)
+    (0..1 << 30)
+        .contains(&value)
+        .then_some(value as usize)
+        .ok_or_else(|| invalid(format!("the size {value} is out of range")))
 }
 
 pub(super) fn sizes(values: &[i64]) -> Result<Vec<usize>> {
     values.iter().copied().map(size).collect()
+}
+
+/// `list` as an order of `rank` axes.
+pub(super) fn permutation(list: &[i64], rank: usize) -> Result<Vec<usize>> {
+    require(list.len() == rank, "its perm does not list every axis").and(axes(list, rank))
+}
+
+/// The order that undoes `order`.
+pub(super) fn inverse(order: &[usize]) -> Vec<usize> {
+    let mut inverse = Vec::from_iter(0..order.len());
+    inverse.sort_by_key(|&position| order[position]);
+    inverse
 }
 
 /// `list` as distinct axes of a tensor with `rank` of them.

@@ -6,32 +6,37 @@ use std::io::Cursor;
 use bytes::Bytes;
 use flatling_runtime::{Cause, ModelGraph};
 use flatling_schema::options::{CallOnceOptions, IfOptions, WhileOptions};
-use flatling_schema::{BuiltinOperator as Code, view};
+use flatling_schema::{BuiltinOperator as Code, Tables, view};
 
+use super::ports::{given_shape, input_shape};
+use super::{check_signatures, require};
 use crate::export::working_memory;
 use crate::graph::{
     Control, DEFAULT_SIGNATURE, Graph, Model, Node, Op, Operator, Scales, TensorType, Value, ValueId,
 };
-use crate::{Error, Options, Refusals, Result, has_custom_kernel};
+use crate::limits::{Budget, Work};
+use crate::{Options, Refusals, Result, has_custom_kernel};
 
 pub(super) fn recognizes(bytes: &[u8]) -> bool {
     view::Model::is_identified(bytes)
 }
 
-pub(super) fn import(bytes: &Bytes, options: &Options) -> Result<Model> {
+pub(super) fn import(bytes: &Bytes, budget: &Budget, options: &Options) -> Result<Model> {
     let file = view::Model::read(bytes)?;
+    check_signatures(file.signatures()?.len())?;
+    // Any number of entries can point to one table, so a file's size does not bound what it lists.
+    budget.spend(Work::Nodes(file.subgraphs()?.len() + file.metadata()?.len()))?;
     let sources = (0..file.subgraphs()?.len()).map(|index| ModelGraph::new(file, index));
     let sources = sources.collect::<Result<Vec<_>, _>>()?;
-    if sources.is_empty() {
-        return Err(Error::Source("the file has no graph".into()));
-    }
-    check_operators(&sources)?;
+    require(!sources.is_empty(), "the file has no graph")?;
+    check_operators(&sources, budget)?;
 
     let mut model = Model::default();
     let signatures = file.signatures()?.iter().collect::<Result<Vec<_>, _>>()?;
     for &source in &sources {
         let signature = signatures.iter().find(|signature| signature.subgraph() == Ok(source.index() as u32));
-        let (graph, values) = Default::default();
+        let (mut graph, values) = (Graph::default(), HashMap::new());
+        graph.budget = budget.clone();
         let importer = Importer { bytes, source, graphs: sources.len(), options, graph, values };
         model.graphs.push(importer.import(signature)?);
     }
@@ -40,20 +45,33 @@ pub(super) fn import(bytes: &Bytes, options: &Options) -> Result<Model> {
         // A memory layout places the source's tensors, so it would be wrong for ours.
         if entry.name()? != working_memory::NAME {
             let contents = file.buffers()?.get(entry.buffer()? as usize)?.contents()?;
+            budget.spend(Work::Letters(entry.name()?.len() + contents.len() / 8))?;
             model.metadata.push((entry.name()?.into(), bytes.slice_ref(contents)));
         }
     }
-    model.archive = zip::ZipArchive::new(Cursor::new(&bytes[..])).is_ok().then(|| bytes.clone());
+    if let Ok(mut files) = zip::ZipArchive::new(Cursor::new(&bytes[..])) {
+        let sizes =
+            (0..files.len()).map(|index| files.by_index_raw(index).map_or(0, |file| file.compressed_size()));
+        let size = sizes.fold(0, u64::saturating_add);
+        require(size <= bytes.len() as u64, "the files attached to the model overlap: it is damaged")?;
+        model.archive = Some(bytes.clone());
+    }
     Ok(model)
 }
 
-fn check_operators(sources: &[ModelGraph]) -> Result<()> {
+fn check_operators(sources: &[ModelGraph], budget: &Budget) -> Result<()> {
     let mut refusals = Refusals::default();
     for source in sources {
         for index in 0..source.node_count()? {
             let node = source.node(index)?;
+            budget.note(Work::Nodes(1));
+            budget.note(Work::Items(node.input_indices().count() + node.view().intermediates()?.len()));
+            budget.spend(Work::Letters(node.custom_name().len() + node.view().custom_options()?.len()))?;
             let name = format!("operator {index} of subgraph {} ({})", source.index(), node.code());
             match control(&node)? {
+                Some(Control::Handle { container, name }) => {
+                    budget.note(Work::Letters(container.len() + name.len()))
+                }
                 Some(Control::Custom { name: custom, .. }) if !has_custom_kernel(&custom) => {
                     refusals.add(
                         name,
@@ -112,10 +130,11 @@ impl<'a> Importer<'a> {
     fn import(mut self, signature: Option<&view::Signature<'a>>) -> Result<Graph> {
         let (source, is_entry) = (self.source, signature.is_some() || self.source.index() == 0);
         let key = signature.map(|signature| signature.key()).transpose()?.filter(|key| !key.is_empty());
+        self.graph.budget.spend(Work::Letters(key.map_or(0, str::len)))?;
         self.graph.name = key.unwrap_or(if is_entry { DEFAULT_SIGNATURE } else { "" }).into();
         let names = signature.map(|signature| signature.inputs()).transpose()?.unwrap_or_default();
         for index in source.view().inputs()?.iter().map(|index| index.get()) {
-            let (name, mut value) = (source.port_name(index, names)?, self.declared(index)?);
+            let (name, mut value) = (self.port_name(index, names)?, self.declared(index)?);
             if is_entry {
                 let resizable = source.tensor_view(index)?.shape_signature()?;
                 let is_known = |axis: usize| resizable.get(axis).is_none_or(|dim| dim.get() >= 0);
@@ -125,7 +144,7 @@ impl<'a> Importer<'a> {
                     .enumerate()
                     .map(|(axis, &dim)| is_known(axis).then_some(dim))
                     .collect();
-                value.shape = super::input_shape(name, &dims, self.options)?;
+                value.shape = input_shape(name, given_shape(name, self.options), Some(&dims))?;
             }
             let input = self.graph.add_input(name, Value { data: None, ..value.clone() });
             self.graph[input].name = value.name;
@@ -134,20 +153,31 @@ impl<'a> Importer<'a> {
         (0..source.node_count()?).try_for_each(|index| self.add_node(&source.node(index)?))?;
         let names = signature.map(|signature| signature.outputs()).transpose()?.unwrap_or_default();
         for index in source.view().outputs()?.iter().map(|index| index.get()) {
-            let (name, output) = (source.port_name(index, names)?, self.operand(index)?);
-            self.graph.output_tensor_names.insert(name.into(), source.tensor_view(index)?.name()?.into());
+            let (name, output) = (self.port_name(index, names)?, self.operand(index)?);
+            self.graph.output_tensor_names.insert(name.into(), self.declared(index)?.name);
             self.graph.add_output(name, output);
         }
         self.graph.verify().map(|()| self.graph)
     }
 
+    /// What the tensor at `index` is called among the `names` of a signature's ports.
+    fn port_name(&self, index: i32, names: Tables<'a, view::NamedTensor<'a>>) -> Result<&'a str> {
+        let name = self.source.port_name(index, names)?;
+        self.graph.budget.spend(Work::Letters(name.len() + names.len())).map(|()| name)
+    }
+
     /// A tensor as the file states it.
     fn declared(&self, index: i32) -> Result<Value> {
-        let info = self.source.tensor(index)?;
+        let (info, name) = (self.source.tensor(index)?, self.source.tensor_view(index)?.name()?);
+        self.graph.budget.note(Work::Values(1));
+        self.graph.budget.note(Work::Bytes(info.data.map_or(0, <[u8]>::len)));
+        self.graph.budget.spend(Work::Letters(
+            name.len() + 8 * info.quantization.zero_points.len().max(info.quantization.scales.len()),
+        ))?;
         let quantization = if info.is_quantized() { info.quantization } else { Default::default() };
         let (scales, zero_points) = (quantization.scales.to_vec(), quantization.zero_points.to_vec());
         Ok(Value {
-            name: self.source.tensor_view(index)?.name()?.into(),
+            name: name.into(),
             dtype: info.dtype,
             shape: info.shape,
             scales: Scales { scales, zero_points, axis: quantization.axis },

@@ -2,7 +2,7 @@
 
 use std::io::{Cursor, Write};
 
-use flatling_converter::data::{Dataset, to_npz};
+use flatling_converter::data::{Array, Dataset, to_npz};
 use flatling_converter::graph::TensorType;
 use zerocopy::IntoBytes;
 use zip::write::SimpleFileOptions;
@@ -60,14 +60,14 @@ fn a_compressed_archive_is_read_in_any_order_and_its_other_arrays_are_not() {
         Files::one(archive.finish().unwrap().into_inner()).samples(&floats(&[1, 2]), options! {}).unwrap();
     assert_eq!(samples.spread(2), [12_500, 37_500]);
     for sample in [49_999, 3, 49_999] {
-        assert_eq!(reals(&samples.read(sample).unwrap().arrays[0])[0], 2.0 * sample as f32);
+        assert_eq!(samples.read(sample).unwrap().arrays[0].floats().unwrap()[0], 2.0 * sample as f32);
     }
     assert_says(samples.read(50_000).unwrap_err(), "no sample 50000");
 }
 
 #[test]
 fn a_changed_bit_in_an_archive_is_noticed() {
-    let mut file = to_npz(&[array("x", &[4, 2], &[1.5; 8])]).unwrap();
+    let mut file = to_npz(&[Array::of_floats("x", &[4, 2], &[1.5; 8])]).unwrap();
     let data = file.windows(4).position(|bytes| bytes == 1.5f32.as_bytes()).unwrap();
     file[data] ^= 1;
     Files::one(file).refuses(&floats(&[1, 2]), options! {}, "array 'x'");
@@ -115,7 +115,7 @@ fn results_are_written_as_the_file_is_called() {
         path
     };
     for name in ["out.npy", "out.npz"] {
-        assert_eq!(reals(&Dataset::open(&write(name)).unwrap().arrays[0]), [0.1, 2.0, 3.0, 4.0]);
+        assert_eq!(Dataset::open(&write(name)).unwrap().arrays[0].floats().unwrap(), [0.1, 2.0, 3.0, 4.0]);
     }
     let table = std::fs::read_to_string(write("out.CSV")).unwrap().replace(files.path.to_str().unwrap(), "");
     assert_eq!(table.replace('\\', "/"), "sample,out0_0,out0_1\n/a.csv,0.1,2\n/b.csv,3,4\n");

@@ -19,7 +19,7 @@ fn the_default_repeats_the_features_of_tflms_speech_example() {
     let recorded = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/audio/speech_features.npz");
     let [audio, expected] = &Dataset::open(recorded.as_ref()).unwrap().arrays[..] else { panic!() };
     assert_eq!(expected.dtype, TensorType::Int8);
-    let found = features(&FrontEnd::default(), &reals(audio), expected.shape[0]);
+    let found = features(&FrontEnd::default(), &audio.floats().unwrap(), expected.shape[0]);
     // That example rescales its features to int8 in this way.
     let narrow = |feature: &f32| (((feature * 25.6).round() as i32 * 256 + 333) / 666 - 128).min(127) as u8;
     assert_eq!(Vec::from_iter(found.iter().map(narrow)), expected.bytes);
@@ -53,8 +53,8 @@ fn each_recording_starts_afresh_whether_the_model_is_run_or_named() {
     let named = files.read(&floats(&[1, 3, 40]), options! { features: files.add(".model", &model) });
     let [run, ready] = &files.run(&model, options! {}, false).unwrap()[..] else { panic!() };
     assert_eq!(ready.bytes, [0, 1, 1, 1, 0, 1, 1, 1]);
-    assert_eq!(named, reals(run)[40..160].repeat(2));
-    assert_eq!(reals(run)[..160], reals(run)[160..]);
+    assert_eq!(named, run.floats().unwrap()[40..160].repeat(2));
+    assert_eq!(run.floats().unwrap()[..160], run.floats().unwrap()[160..]);
 }
 
 #[test]

@@ -97,6 +97,20 @@ fn a_damaged_image_is_named() {
 }
 
 #[test]
+fn an_image_of_any_proportions_fills_an_input_of_any() {
+    let sides = || [1, 2, 7, 300].into_iter().flat_map(|height| [1, 3, 200].map(|width| (height, width)));
+    for (height, width) in sides() {
+        let file = Files::one(encode(GrayImage::from_pixel(width, height, Luma([9])), ImageFormat::Png));
+        for (dims, resize) in
+            [[1, 5], [5, 1], [4, 3]].into_iter().flat_map(|it| [(it, Resize::Crop), (it, Resize::Pad)])
+        {
+            let found = file.read(&floats(&[1, dims[0], dims[1], 1]), options! { resize: resize });
+            assert!(found.contains(&9.0) && found.len() == dims[0] * dims[1], "{width}x{height}: {found:?}");
+        }
+    }
+}
+
+#[test]
 fn stray_files_are_passed_over() {
     let files = Files::folder(&[("b/2.PNG", grey(2)), ("a/is a png.jpg", grey(1))]);
     for litter in [".DS_Store", "a/._1.png", "a/Thumbs.db", "__MACOSX/a/1.png", ".ipynb_checkpoints/1.png"] {

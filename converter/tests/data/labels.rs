@@ -1,7 +1,7 @@
 //! Where classes come from, and how they are numbered.
 
 use flatling_converter::Result;
-use flatling_converter::data::{DataOptions, Labels, to_npz};
+use flatling_converter::data::{Array, DataOptions, Labels, to_npz};
 
 use crate::images::grey;
 use crate::support::*;
@@ -66,7 +66,11 @@ fn a_column_or_an_array_gives_classes() {
         indices(&Files::one("0.5,3\n0.5,1\n"), &[1, 1], options! { label_column: "2".to_owned() }),
         [3, 1]
     );
-    let archive = to_npz(&[array("y", &[2], &[1.0, 0.0]), array("pictures", &[2, 1], &[0.5, 0.5])]).unwrap();
+    let archive = to_npz(&[
+        Array::of_floats("y", &[2], &[1.0, 0.0]),
+        Array::of_floats("pictures", &[2, 1], &[0.5, 0.5]),
+    ])
+    .unwrap();
     assert_eq!(indices(&Files::one(archive), &[1, 1], options! {}), [1, 0]);
 }
 
@@ -79,7 +83,10 @@ fn a_window_has_the_class_of_most_of_its_steps() {
 #[test]
 fn what_only_looks_like_labels_is_no_error() {
     let regression = Files::one("a,target\n1,0.37\n");
-    let echo = Files::one(to_npz(&[array("x", &[1, 1], &[1.0]), array("y", &[1, 2], &[3.0, 4.0])]).unwrap());
+    let echo = Files::one(
+        to_npz(&[Array::of_floats("x", &[1, 1], &[1.0]), Array::of_floats("y", &[1, 2], &[3.0, 4.0])])
+            .unwrap(),
+    );
     for (files, part) in [(&regression, "'0.37' is no class number"), (&echo, "nor one-hot rows")] {
         let found = labels(files, &[1, 1], options! {}).unwrap();
         assert_eq!(found.indices, None);

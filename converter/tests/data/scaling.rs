@@ -1,6 +1,6 @@
 //! Data that look scaled wrongly are pointed out, and others are not.
 
-use flatling_converter::data::to_npz;
+use flatling_converter::data::{Array, to_npz};
 use flatling_converter::export::export;
 use flatling_converter::graph::{Graph, TensorType};
 
@@ -10,7 +10,7 @@ use crate::support::*;
 fn warnings(model: &[u8], low: f32, high: f32) -> String {
     let values =
         Vec::from_iter((0..8 * 256).map(|index| low + (high - low) * (index * index % 251) as f32 / 250.0));
-    Files::one(to_npz(&[array("x", &[8, 256], &values)]).unwrap()).warnings(model, options! {})
+    Files::one(to_npz(&[Array::of_floats("x", &[8, 256], &values)]).unwrap()).warnings(model, options! {})
 }
 
 /// A layer that gives values near 1 for inputs up to `size`.

@@ -9,7 +9,6 @@ use flatling_converter::export::export;
 use flatling_converter::graph::{Graph, Shape, TensorType, Value};
 use flatling_converter::{Result, plan_for_host};
 use flatling_runtime::{Affine, Interpreter};
-use zerocopy::IntoBytes;
 
 /// A model that gives its inputs back.
 pub fn passing(inputs: &[Value]) -> Vec<u8> {
@@ -36,20 +35,6 @@ pub fn quantized(dtype: TensorType, dims: &[usize], scale: f32, zero_point: i32)
 pub fn with_interpreter<T>(model: &[u8], work: impl FnOnce(&mut Interpreter) -> T) -> T {
     let plan = plan_for_host(model).unwrap();
     work(&mut Interpreter::new(plan.program(), &mut plan.arena()).unwrap())
-}
-
-pub fn array(name: &str, shape: &[usize], values: &[f32]) -> Array {
-    Array {
-        name: name.into(),
-        dtype: TensorType::Float32,
-        shape: shape.into(),
-        bytes: values.as_bytes().into(),
-    }
-}
-
-pub fn reals(array: &Array) -> Vec<f32> {
-    assert_eq!(array.dtype, TensorType::Float32);
-    array.bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
 }
 
 pub fn npy(descr: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
@@ -131,7 +116,7 @@ impl Files {
     /// The first output of all samples.
     #[track_caller]
     pub fn read(&self, model: &[u8], options: DataOptions) -> Vec<f32> {
-        reals(&self.run(model, options, false).unwrap()[0])
+        self.run(model, options, false).unwrap()[0].floats().unwrap()
     }
 
     #[track_caller]

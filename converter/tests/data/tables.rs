@@ -87,7 +87,10 @@ fn columns_are_chosen_by_name_or_number() {
 fn a_row_feeds_several_inputs_in_turn() {
     let model = passing(&[input(TensorType::Float32, &[1, 2]), input(TensorType::Int8, &[1])]);
     let outputs = Files::one("0.5,1,7\n2,3,8\n").run(&model, options! {}, false).unwrap();
-    assert_eq!((reals(&outputs[0]), &outputs[1].bytes[..]), (vec![0.5, 1.0, 2.0, 3.0], &[7, 8][..]));
+    assert_eq!(
+        (outputs[0].floats().unwrap(), &outputs[1].bytes[..]),
+        (vec![0.5, 1.0, 2.0, 3.0], &[7, 8][..])
+    );
 }
 
 #[test]
@@ -117,18 +120,26 @@ fn the_files_of_a_folder_must_agree_in_their_columns() {
 }
 
 #[test]
-fn no_text_makes_the_reader_panic() {
-    let pieces = ["1", "2.5", "0", ",", ",", ";", "\n", "\n", "\r", " ", "#", "\"", "a", "-", "label", "\t"];
-    let (files, model, mut state) = (Files::one(""), floats(&[1, 2]), 1u64);
-    let mut read = 0;
-    for len in (0..480).map(|round| round % 24) {
-        let mut piece = |_| {
-            state = state.wrapping_mul(6364136223846793005).wrapping_add(1);
-            pieces[(state >> 60) as usize]
-        };
-        files.add("data", String::from_iter((0..len).map(&mut piece)));
-        read +=
-            usize::from(files.samples(&model, options! { skip_rows: (len % 5 == 0).then_some(1) }).is_ok());
-    }
-    assert!(read > 0);
+fn columns_that_are_chosen_by_number_may_be_renamed_but_not_moved() {
+    let (files, model) =
+        (Files::folder(&[("1.csv", "a,b\n1,2\n"), ("2.csv", "c,d\n3,4\n")]), floats(&[1, 2]));
+    assert_eq!(files.read(&model, columns(&["1-2"])), [1.0, 2.0, 3.0, 4.0]);
+    files.add("3.csv", "b,a\n6,5\n");
+    files.refuses(&model, columns(&["1-2"]), r#"3.csv has the columns ["b", "a"]"#);
+}
+
+#[test]
+fn columns_go_to_the_inputs_that_they_are_named_after() {
+    let model = passing(&[input(TensorType::Float32, &[1, 2]), input(TensorType::Float32, &[1])]);
+    let outputs = Files::one("Z,x_0,x_1\n3,1,2\n").run(&model, options! {}, false).unwrap();
+    assert_eq!([&outputs[0], &outputs[1]].map(|it| it.floats().unwrap()), [vec![1.0, 2.0], vec![3.0]]);
+}
+
+#[test]
+fn names_that_are_out_of_order_are_pointed_out() {
+    let warnings =
+        |header: &str| Files::one(format!("{header}\n1,2,3\n")).warnings(&floats(&[1, 3]), options! {});
+    assert_says(warnings("accZ,accY,accX"), "with 'accZ' before 'accY'");
+    assert_says(warnings("f1,f10,f2"), "with 'f10' before 'f2'");
+    assert_eq!(["ax,ay,gx", "f1,f2,f10", "humidity,max,flux"].map(warnings), [""; 3]);
 }

@@ -4,9 +4,9 @@ use std::io;
 
 use super::numbers::{is_number, is_numeric};
 use super::rows::Row;
-use super::shown;
 use crate::data::part::{Request, Slot, Windows};
 use crate::data::{bail, labels};
+use crate::error::{listed, quoted};
 
 /// What the first rows of a file show.
 pub(super) struct Layout {
@@ -81,16 +81,12 @@ impl Layout {
     pub fn describe(&self, column: usize) -> String {
         match self.header.cell(column) {
             "" => (column + 1).to_string(),
-            name => format!("'{}'", shown(name)),
+            name => quoted(name),
         }
     }
 
-    fn list(&self, columns: impl IntoIterator<Item = usize>) -> String {
-        const MOST_SHOWN: usize = 12;
-        let names = columns.into_iter().take(MOST_SHOWN + 1).enumerate();
-        let names = names
-            .map(|(index, column)| if index < MOST_SHOWN { self.describe(column) } else { "...".into() });
-        Vec::from_iter(names).join(", ")
+    pub fn list(&self, columns: impl IntoIterator<Item = usize>) -> String {
+        listed(columns.into_iter().map(|column| self.describe(column)))
     }
 
     /// The columns that a name, a number from 1 or a range of numbers stands for.
@@ -144,6 +140,7 @@ impl Layout {
             if !text.is_empty() {
                 self.notes.push(format!("column {} holds text, and is left out", self.list(text)));
             }
+            self.arrange(&mut columns, request.inputs);
         }
         if !fits(&columns) {
             let (count, names) = (columns.len(), self.list(columns));

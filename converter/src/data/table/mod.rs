@@ -2,6 +2,7 @@
 
 mod layout;
 mod numbers;
+mod order;
 mod rows;
 
 use std::io::{self, Write};
@@ -15,7 +16,7 @@ pub(super) use rows::{Row, Rows};
 use super::bail;
 use super::column::{Column, Store, spool};
 use super::labels::Names;
-use super::part::{Form, Part, Request};
+use super::part::{Part, Request};
 
 pub(super) fn read(path: &Path, request: Request) -> io::Result<Part> {
     let mut rows = Rows::open(path, request.options.decimal)?;
@@ -58,10 +59,7 @@ pub(super) fn read(path: &Path, request: Request) -> io::Result<Part> {
     if let Some(windows) = windows {
         (part, labels) = (windows.cut(part.columns.remove(0), len)?, labels.of_windows(windows));
     }
-    let names: Vec<_> = columns.iter().map(|&column| layout.header.cell(column).to_lowercase()).collect();
-    let is_guessed = request.options.columns.is_empty() && !layout.header.cells.is_empty();
-    let form = is_guessed
-        .then(|| Form { found: format!("the columns {names:?}"), way: "name the model's with --columns" });
+    let form = layout.form(&columns, request);
     Ok(Part { labels: label.map(|_| labels), notes: layout.notes, form, ..part })
 }
 
@@ -92,9 +90,4 @@ fn check(row: &Row, layout: &Layout) -> io::Result<()> {
         bail!("line {line} is a summary ('{}'), not a sample: remove it", row.cell(0));
     }
     Ok(())
-}
-
-/// A cell as a message shows it.
-fn shown(cell: &str) -> String {
-    cell.chars().take(40).flat_map(|letter| letter.escape_debug()).collect()
 }

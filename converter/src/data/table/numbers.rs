@@ -1,5 +1,7 @@
 //! Numbers as spreadsheets spell them.
 
+use crate::error::quoted;
+
 /// What stands in a cell for a number that is not there.
 const MISSING: [&str; 8] = ["na", "n/a", "#n/a", "null", "none", "nil", "?", "-"];
 
@@ -67,7 +69,7 @@ impl Numbers {
                 Err(format!("'{cell}' does not have the file's decimal mark '{mark}'"))
             }
             _ if cell.is_empty() => Err("the cell is empty: fill it in, or remove the row".into()),
-            _ => Err(format!("'{}' is not a number: repair it, or remove the row", super::shown(cell))),
+            _ => Err(format!("{} is not a number: repair it, or remove the row", quoted(cell))),
         }
     }
 }

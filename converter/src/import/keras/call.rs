@@ -12,6 +12,7 @@ use super::table::{self, Translation};
 use super::walk::Context;
 use super::{EXPORT_INSTEAD, damaged, json};
 use crate::graph::{Graph, Shape, ValueId};
+use crate::limits::Work;
 use crate::{Error, Result};
 
 /// Options that only matter to training, to Keras's own execution, or to finding the layer and its input.
@@ -81,6 +82,11 @@ impl<'a> Call<'a> {
 
     /// Does `work`, and makes sure that it overlooked no option.
     fn checked<T>(mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let Arguments { positional, named } = self.arguments;
+        let letters = json::letters(self.layer.config.iter().chain(named))
+            + positional.iter().map(json::letters_of).sum::<usize>();
+        self.graph.budget.note(Work::Nodes(1));
+        self.graph.budget.spend(Work::Letters(letters + self.layer.class.len()))?;
         let result = work(&mut self)?;
         let read = self.read.borrow();
         let is_off = |value: &Json| match value {

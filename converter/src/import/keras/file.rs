@@ -10,18 +10,11 @@ use serde_json::Value as Json;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::{damaged, json};
+use crate::limits::{Budget, DESCRIPTION_BYTES, unpacked_source};
 use crate::{Error, Result};
 
 pub const HDF5_MAGIC: &[u8] = b"\x89HDF";
 pub const ZIP_MAGIC: &[u8] = b"PK";
-
-/// The largest real models describe themselves in a few megabytes.
-const MOST_JSON_BYTES: u64 = 32 << 20;
-
-/// How much a file of `len` bytes may unpack to. Trained weights hardly compress, and pruned ones tenfold.
-fn most_unpacked(len: usize) -> u64 {
-    (len as u64).saturating_mul(32).saturating_add(64 << 20)
-}
 
 /// An open model file.
 pub struct KerasFile {
@@ -32,13 +25,15 @@ pub struct KerasFile {
     pub is_keras_2: bool,
     /// How many more bytes of weights may be read.
     allowance: u64,
+    pub budget: Budget,
 }
 
 impl KerasFile {
     /// The file, and its description of the model.
-    pub fn open(bytes: Bytes) -> Result<(Self, Json)> {
-        let (is_archive, allowance) = (bytes.starts_with(ZIP_MAGIC), most_unpacked(bytes.len()));
-        let (hdf5, version, description) = if is_archive { open_archive(bytes) } else { open_h5(bytes) }?;
+    pub fn open(bytes: Bytes, budget: &Budget) -> Result<(Self, Json)> {
+        let (is_archive, allowance) = (bytes.starts_with(ZIP_MAGIC), unpacked_source(bytes.len()));
+        let (hdf5, version, description) =
+            if is_archive { open_archive(bytes, budget) } else { open_h5(bytes, budget) }?;
         let is_keras_2 = match version.split('.').next() {
             Some("2") => true,
             Some("3") => false,
@@ -48,7 +43,7 @@ impl KerasFile {
                 )));
             }
         };
-        Ok((Self { hdf5, is_archive, is_keras_2, allowance }, description))
+        Ok((Self { hdf5, is_archive, is_keras_2, allowance, budget: budget.clone() }, description))
     }
 
     /// The group at `path`, if there is one.
@@ -107,7 +102,7 @@ fn open_hdf5(bytes: Bytes) -> Result<hdf5_pure::File> {
     hdf5_pure::File::from_source(source).map_err(unreadable("the HDF5 data"))
 }
 
-fn open_h5(bytes: Bytes) -> Result<(hdf5_pure::File, String, Json)> {
+fn open_h5(bytes: Bytes, budget: &Budget) -> Result<(hdf5_pure::File, String, Json)> {
     let hdf5 = open_hdf5(bytes)?;
     let attributes = hdf5.root().attrs().map_err(unreadable("the model's description"))?;
     let description = text(&attributes, "model_config").ok_or_else(|| {
@@ -118,10 +113,10 @@ fn open_h5(bytes: Bytes) -> Result<(hdf5_pure::File, String, Json)> {
         )
     })?;
     let version = text(&attributes, "keras_version").unwrap_or_default();
-    Ok((hdf5, version.into(), json::parse(description.as_bytes())?))
+    Ok((hdf5, version.into(), json::parse(description.as_bytes(), budget)?))
 }
 
-fn open_archive(bytes: Bytes) -> Result<(hdf5_pure::File, String, Json)> {
+fn open_archive(bytes: Bytes, budget: &Budget) -> Result<(hdf5_pure::File, String, Json)> {
     let mut archive = ZipArchive::new(Cursor::new(bytes.clone())).map_err(unreadable("the zip archive"))?;
     let mut member = |name: &str, most: u64| {
         let index = archive.index_for_name(name).ok_or_else(|| {
@@ -146,8 +141,8 @@ fn open_archive(bytes: Bytes) -> Result<(hdf5_pure::File, String, Json)> {
         contents.read_to_end(&mut unpacked).map_err(unreadable(name))?;
         if unpacked.len() as u64 > size { Err(too_large(name)) } else { Ok(Bytes::from(unpacked)) }
     };
-    let description = json::parse(&member("config.json", MOST_JSON_BYTES)?)?;
-    let metadata = json::parse(&member("metadata.json", MOST_JSON_BYTES)?)?;
-    let hdf5 = open_hdf5(member("model.weights.h5", most_unpacked(bytes.len()))?)?;
+    let description = json::parse(&member("config.json", DESCRIPTION_BYTES)?, budget)?;
+    let metadata = json::parse(&member("metadata.json", DESCRIPTION_BYTES)?, budget)?;
+    let hdf5 = open_hdf5(member("model.weights.h5", unpacked_source(bytes.len()))?)?;
     Ok((hdf5, metadata["keras_version"].as_str().unwrap_or_default().into(), description))
 }

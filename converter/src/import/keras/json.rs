@@ -4,12 +4,16 @@ use serde_json::Value as Json;
 
 use super::damaged;
 use crate::Result;
+use crate::error::shortened;
 use crate::graph::TensorType;
+use crate::limits::{Budget, Work};
 
 /// Parses what Python wrote. Tuples, shapes and arrays become lists, and a slice its start, stop and step.
 ///
 /// The parser's limit on nesting also bounds every recursion over the result.
-pub fn parse(text: &[u8]) -> Result<Json> {
+pub fn parse(text: &[u8], budget: &Budget) -> Result<Json> {
+    // Each value takes far more memory than its text, which may itself have been unpacked.
+    budget.spend(Work::Items(4 * text.iter().filter(|byte| b",:[{".contains(byte)).count()))?;
     let mut json = serde_json::from_slice(&without_special_floats(text))
         .map_err(|error| damaged(format!("cannot read the model's description ({error})")))?;
     unwrap_containers(&mut json);
@@ -76,9 +80,20 @@ pub fn truth(json: &Json) -> Option<bool> {
 
 /// A value as a message shows it: short, however large it is.
 pub fn brief(json: &Json) -> String {
-    let text = json.to_string();
-    match text.char_indices().nth(60) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text,
+    shortened(&json.to_string(), 60)
+}
+
+/// How many letters it takes to write `entries`, roughly.
+pub fn letters<'a>(entries: impl IntoIterator<Item = (&'a String, &'a Json)>) -> usize {
+    entries.into_iter().map(|(key, value)| key.len() + letters_of(value)).sum()
+}
+
+/// Like [`letters`], for one value.
+pub fn letters_of(json: &Json) -> usize {
+    4 + match json {
+        Json::String(text) => text.len(),
+        Json::Array(items) => items.iter().map(letters_of).sum(),
+        Json::Object(fields) => letters(fields),
+        _ => 0,
     }
 }

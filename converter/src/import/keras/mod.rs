@@ -19,11 +19,14 @@ mod weights;
 use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
+use serde::Deserialize;
 
 use self::file::KerasFile;
 use self::model::{Layer, Network};
 use self::walk::Context;
-use crate::graph::{Graph, Model, Shape, Value, ValueId};
+use super::ports::{given_shape, input_shape};
+use crate::graph::{Graph, Model, Value, ValueId};
+use crate::limits::Budget;
 use crate::{Error, Options, Result};
 
 /// What to do about a layer that has no translation.
@@ -33,8 +36,8 @@ pub(super) fn recognizes(bytes: &[u8]) -> bool {
     bytes.starts_with(file::HDF5_MAGIC) || bytes.starts_with(file::ZIP_MAGIC)
 }
 
-pub(super) fn import(bytes: Bytes, options: &Options) -> Result<Model> {
-    let (file, description) = KerasFile::open(bytes)?;
+pub(super) fn import(bytes: Bytes, budget: &Budget, options: &Options) -> Result<Model> {
+    let (file, description) = KerasFile::open(bytes, budget)?;
     let mut model = Layer::parse(description, &file)?;
     let Some(network) = &model.network else {
         return Err(Error::unsupported(
@@ -43,9 +46,11 @@ pub(super) fn import(bytes: Bytes, options: &Options) -> Result<Model> {
         ));
     };
     let mut graph = Graph::default();
+    graph.budget = budget.clone();
     let inputs = add_inputs(&mut graph, &model, network, options)?;
     let names = unique(network.outputs.iter().map(|(name, _)| name));
     weights::locate(&mut model, &file);
+    budget.check()?;
 
     let mut context = Context::new(file);
     let outputs = walk::run_network(&mut graph, &mut context, &model, &inputs);
@@ -74,20 +79,11 @@ fn add_inputs(
         }
         let dtype = config("dtype").and_then(json::policy_name).unwrap_or("float32");
         let dtype = json::tensor_type(dtype).ok_or_else(|| refuse(format!("its type is {dtype}")))?;
-        let given = options.input_shapes.iter().find(|(other, _)| other == name);
-        let shape = match (config("batch_shape").or(config("batch_input_shape")), given) {
-            (Some(shape), _) => {
-                let declared: Vec<Option<usize>> = serde_json::from_value(shape.clone())
-                    .map_err(|_| damaged(format!("the input '{name}' has the shape {shape}")))?;
-                super::input_shape(name, &declared, options)?
-            }
-            (None, Some((_, dims))) => Shape::new(dims.iter().copied())?,
-            (None, None) => {
-                return Err(Error::Source(format!(
-                    "the input '{name}' has no shape: give it one with --input-shape {name}=1,N"
-                )));
-            }
-        };
+        let declared = config("batch_shape").or(config("batch_input_shape")).map(|shape| {
+            Vec::deserialize(shape)
+                .map_err(|_| damaged(format!("the input '{name}' has the shape {}", json::brief(shape))))
+        });
+        let shape = input_shape(name, given_shape(name, options), declared.transpose()?.as_deref())?;
         Ok(graph.add_input(name, Value::new(dtype, shape)))
     };
     names.iter().zip(&network.inputs).map(add).collect()

@@ -7,6 +7,7 @@ use super::references::Names;
 use super::weights::Located;
 use super::{damaged, json, table};
 use crate::Result;
+use crate::error::shortened;
 
 /// The key of an object that stands for a tensor. Its value is a position among a call's tensors.
 const TENSOR: &str = "__source__";
@@ -103,7 +104,6 @@ impl Layer {
         let mut layer = Self {
             name: text(fields.get("name")).or(text(config.get("name"))).unwrap_or(class.to_lowercase()),
             origin: origin(&fields, &class, &config, file),
-
             class,
             config,
             ..Self::default()
@@ -125,9 +125,14 @@ impl Layer {
         Ok(layer)
     }
 
+    /// Whether it or any layer inside it is of the given `class`.
+    fn has_class(&self, class: &str) -> bool {
+        self.class == class || self.children.iter().any(|(_, child)| child.has_class(class))
+    }
+
     /// How messages refer to it.
     pub fn title(&self) -> String {
-        format!("'{}' ({})", self.name, self.class)
+        format!("'{}' ({})", shortened(&self.name, 200), shortened(&self.class, 200))
     }
 
     /// The first layer that the option `key` holds.
@@ -156,6 +161,10 @@ impl Layer {
             && self.child("backward_layer").is_none()
             && let Some(mut backward) = self.child("layer").cloned()
         {
+            // Each would double those inside it.
+            if backward.has_class("Bidirectional") {
+                return Err(damaged(format!("{} has another of its kind inside it", self.title())));
+            }
             backward.config.insert("go_backwards".into(), (!backward.flag("go_backwards", false)).into());
             backward.name.insert_str(0, "backward_");
             self.children.push(("backward_layer", backward));
@@ -213,7 +222,7 @@ impl Layer {
     fn parse_network(&mut self, file: &KerasFile) -> Result<()> {
         let calls = self.parse_layers(file)?;
         let names = self.children.iter().enumerate().map(|(index, (_, layer))| (layer.name.as_str(), index));
-        let names = Names(names.collect());
+        let names = Names { positions: names.collect(), budget: &file.budget };
         let nodes = |calls: Json| match calls {
             Json::Array(calls) => calls.into_iter().map(|call| names.node(call)).collect(),
             _ => Ok(Vec::new()),

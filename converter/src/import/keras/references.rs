@@ -7,9 +7,13 @@ use serde_json::{Map, Value as Json};
 use super::damaged;
 use super::model::{Arguments, Node, Source, placeholder};
 use crate::Result;
+use crate::limits::{Budget, Work};
 
-/// The positions of a model's layers.
-pub struct Names<'a>(pub HashMap<&'a str, usize>);
+/// The names of a model's layers.
+pub struct Names<'a> {
+    pub positions: HashMap<&'a str, usize>,
+    pub budget: &'a Budget,
+}
 
 /// The layer, call and result in a reference, which may have more after them.
 fn reference(json: &Json) -> Option<(&str, usize, usize)> {
@@ -19,14 +23,19 @@ fn reference(json: &Json) -> Option<(&str, usize, usize)> {
 impl Names<'_> {
     fn source(&self, json: &Json) -> Result<Source> {
         let (name, node, result) = reference(json).ok_or_else(|| damaged("a tensor has no source"))?;
-        let &layer = self.0.get(name).ok_or_else(|| damaged(format!("the layer '{name}' is missing")))?;
+        let &layer =
+            self.positions.get(name).ok_or_else(|| damaged(format!("the layer '{name}' is missing")))?;
         Ok(Source { layer, node, result: Some(result), description: Json::Null })
     }
 
     /// Flattens inputs or outputs as Keras does: lists in order, and dictionaries by key.
     pub fn ports(&self, json: &Json, key: Option<&str>, ports: &mut Vec<(String, Source)>) -> Result<()> {
         match (json, reference(json)) {
-            (_, Some((layer, ..))) => ports.push((key.unwrap_or(layer).into(), self.source(json)?)),
+            (_, Some((layer, ..))) => {
+                let name = key.unwrap_or(layer);
+                self.budget.spend(Work::Letters(name.len()))?;
+                ports.push((name.into(), self.source(json)?));
+            }
             (Json::Array(items), _) if !items.is_empty() => {
                 items.iter().try_for_each(|item| self.ports(item, key, ports))?;
             }

@@ -7,10 +7,8 @@ use super::file::KerasFile;
 use super::model::{Layer, Source};
 use super::{damaged, json, table};
 use crate::graph::{Graph, Shape, Value, ValueId};
+use crate::limits::Work;
 use crate::{Error, Refusals, Result};
-
-/// Models that call models can multiply their calls far beyond the file's size.
-const MOST_CALLS: usize = 100_000;
 
 /// What lasts for a whole import.
 pub struct Context {
@@ -19,15 +17,14 @@ pub struct Context {
     pub weights: HashMap<(String, Vec<usize>), ValueId>,
     /// The input weights of each stateful layer that was called.
     pub stateful: HashSet<ValueId>,
-    calls: usize,
     refusals: Refusals,
     first_fault: Option<Error>,
 }
 
 impl Context {
     pub fn new(file: KerasFile) -> Self {
-        let (weights, stateful, calls, refusals, first_fault) = Default::default();
-        Self { file, weights, stateful, calls, refusals, first_fault }
+        let (weights, stateful, refusals, first_fault) = Default::default();
+        Self { file, weights, stateful, refusals, first_fault }
     }
 
     /// Notes an error and lets the walk go on, so that all unsupported layers are found at once.
@@ -39,6 +36,7 @@ impl Context {
 
     /// The outputs, unless an error was noted. Unsupported layers come first, since they may explain the rest.
     pub fn finish(mut self, outputs: Result<Vec<ValueId>>) -> Result<Vec<ValueId>> {
+        self.file.budget.check()?;
         let outputs = outputs.map_err(|error| self.note(error)).unwrap_or_default();
         self.refusals.finish()?;
         self.first_fault.map_or(Ok(outputs), Err)
@@ -46,18 +44,13 @@ impl Context {
 
     /// Notes what is wrong with the classes of a layer that cannot be called, for want of inputs.
     fn survey(&mut self, layer: &Layer) {
+        if self.file.budget.spend(Work::Nodes(1)).is_err() {
+            return;
+        }
         if let Err(error) = table::find(layer) {
             self.note(error);
         }
-        self.calls += 1;
         layer.children.iter().for_each(|(_, child)| self.survey(child));
-    }
-
-    fn check_budget(&self) -> Result<()> {
-        if self.calls > MOST_CALLS {
-            return Err(Error::Source(format!("the model calls its layers more than {MOST_CALLS} times")));
-        }
-        Ok(())
     }
 }
 
@@ -84,7 +77,7 @@ pub fn run_network(
         given.map(|((_, source), &input)| (key(source), State::Done(vec![input]))).collect();
     let mut stack: Vec<_> = network.outputs.iter().rev().map(|(_, source)| (key(source), false)).collect();
     while let Some((call @ (layer, node), has_sources)) = stack.pop() {
-        context.check_budget()?;
+        graph.budget.spend(Work::Items(1))?;
         let (nodes, layer) = (&network.nodes[layer], &model.children[layer].1);
         match (states.get(&call), nodes.get(node)) {
             (Some(State::Done(_) | State::Failed), _) => {}
@@ -98,7 +91,7 @@ pub fn run_network(
                 return Err(damaged(format!("{} depends on its own result", layer.title())));
             }
             (Some(State::Waiting), Some(node)) => {
-                context.calls += 1;
+                graph.budget.note(Work::Letters(layer.name.len()));
                 let outer = std::mem::replace(&mut graph.scope, layer.name.clone());
                 let results = gather(graph, model, &states, node.sources.iter()).and_then(|tensors| {
                     Call::new(graph, context, layer, &node.arguments, &tensors).translate()

@@ -15,8 +15,10 @@ use std::path::Path;
 use bytes::Bytes;
 use prost::Message;
 
+use super::folder::Folder;
 use super::{invalid, refusal, require};
 use crate::graph::Model;
+use crate::limits::Budget;
 use crate::passes::layout::ports_channels_last;
 use crate::{Error, Options, Result};
 
@@ -25,15 +27,14 @@ pub(super) fn recognizes(bytes: &[u8]) -> bool {
     bytes.starts_with(&[0x08])
 }
 
-pub(super) fn import(path: &Path, bytes: Bytes, options: &Options) -> Result<Model> {
+pub(super) fn import(path: &Path, bytes: Bytes, budget: &Budget, options: &Options) -> Result<Model> {
     let damaged = |reason: String| Error::Source(format!("the ONNX model is damaged or cut short: {reason}"));
     let model = proto::Model::decode(bytes).map_err(|error| damaged(error.to_string()))?;
     let source = model.graph.as_ref().ok_or_else(|| damaged("it has no graph".into()))?;
     if model.opsets.is_empty() {
         return Err(damaged("it names no opset".into()));
     }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut graph = ports::translate(walk::Walker::new(&model, folder), source, options)?;
+    let mut graph = ports::translate(walk::Walker::new(&model, Folder::of(path, budget)), source, options)?;
     if options.channels_last {
         ports_channels_last(&mut graph, true)?;
     }

@@ -9,7 +9,7 @@ use super::{invalid, refusal, require};
 use crate::Result;
 use crate::graph::{Graph, ValueId};
 use crate::import::operands::{Operands, choose, utf8};
-pub(super) use crate::import::operands::{axes, missing, size, sizes};
+pub(super) use crate::import::operands::{axes, inverse, missing, permutation, size, sizes};
 
 pub(super) type Attributes<'m> = BTreeMap<&'m str, &'m proto::Attribute>;
 

@@ -5,8 +5,9 @@ use std::collections::{HashMap, HashSet};
 use super::tensor::Element;
 use super::walk::{Binding, Walker};
 use super::{invalid, order, proto, refusal, require};
-use crate::graph::{Graph, Shape, Value, ValueId};
-use crate::import::input_shape;
+use crate::error::listed;
+use crate::graph::{Graph, Value, ValueId};
+use crate::import::ports::{given_shape, input_shape, left_out};
 use crate::{Options, Result};
 
 pub(super) fn translate<'m>(
@@ -22,7 +23,7 @@ pub(super) fn translate<'m>(
     let is_input: HashSet<_> = inputs.iter().copied().collect();
     let (nodes, read) = order::needed(&source.nodes, outputs.iter().copied(), |name| is_input.contains(name));
     if let Some(name) = own_inputs.iter().find(|name| read.contains(*name) && !is_input.contains(*name)) {
-        return Err(invalid(format!("the outputs depend on the input '{name}': add it to --inputs")));
+        return Err(left_out(name));
     }
     let declared = source.others.iter().chain(&source.outputs).chain(&source.inputs);
     let declared: Declared = declared.map(|value| (value.name.as_str(), value)).collect();
@@ -60,9 +61,10 @@ fn chosen<'m>(
             || !name.is_empty() && source.nodes.iter().any(|node| node.outputs.contains(name))
     };
     match given.iter().find(|name| !exists(name)) {
-        Some(name) => {
-            Err(invalid(format!("the model has no value '{name}'; its {kind}s are: {}", own.join(", "))))
-        }
+        Some(name) => Err(invalid(format!(
+            "the model has no value '{name}'; its {kind}s are: {}",
+            listed(own.iter().copied())
+        ))),
         None if given.is_empty() => Ok(own.to_vec()),
         None => Ok(given.iter().map(String::as_str).collect()),
     }
@@ -74,22 +76,13 @@ fn add_input(graph: &mut Graph, name: &str, declared: &Declared, options: &Optio
     let tensor = declaration.map(|declaration| declaration.tensor().ok_or_else(not_a_tensor)).transpose()?;
     // A value in the middle of a graph is seldom declared.
     let element = tensor.map_or(Ok(Element::Float { bits: 32 }), |tensor| Element::of(tensor.element))?;
-    let given = options.input_shapes.iter().find(|(other, _)| other == name);
-    let shape = match (tensor.and_then(|tensor| tensor.shape.as_ref()), given) {
-        (Some(shape), _) => {
-            let size = |dim: &proto::Dimension| {
-                let known = dim.size.and_then(|size| usize::try_from(size).ok());
-                known.or_else(|| given.is_none().then(|| size_named(&dim.name, declared, options))?)
-            };
-            input_shape(name, &shape.dims.iter().map(size).collect::<Vec<_>>(), options)?
-        }
-        (None, Some((_, dims))) => Shape::new(dims.iter().copied())?,
-        (None, None) => {
-            return Err(invalid(format!(
-                "its shape is not in the file: give it with --input-shape {name}=1,..."
-            )));
-        }
+    let given = given_shape(name, options);
+    let size = |dim: &proto::Dimension| {
+        let known = dim.size.and_then(|size| usize::try_from(size).ok());
+        known.or_else(|| given.is_none().then(|| size_named(&dim.name, declared, options))?)
     };
+    let dims = tensor.and_then(|tensor| Some(Vec::from_iter(tensor.shape.as_ref()?.dims.iter().map(size))));
+    let shape = input_shape(name, given, dims.as_deref())?;
     Ok(graph.add_input(name, Value::new(element.port_dtype()?, shape)))
 }
 

@@ -197,6 +197,34 @@ pub struct Dimension {
 #[derive(Message)]
 pub struct Unread {}
 
+/// How many entries of a list a name counts for.
+pub fn items_of_name(name: &str) -> usize {
+    1 + name.len() / 64
+}
+
+impl Node {
+    /// How many names it has, with those of its subgraphs.
+    pub fn items(&self) -> usize {
+        let graphs = self.attributes.iter().filter_map(|attribute| attribute.graph.as_deref());
+        let attributes = self.attributes.iter().flat_map(|attribute| [&attribute.name, &attribute.reference]);
+        let results = graphs.clone().flat_map(|graph| &graph.outputs).map(|output| &output.name);
+        let names =
+            self.inputs.iter().chain(&self.outputs).chain([&self.overload]).chain(attributes).chain(results);
+        names
+            .map(|name| items_of_name(name))
+            .chain(graphs.flat_map(|graph| &graph.nodes).map(Self::items))
+            .sum()
+    }
+}
+
+impl Attribute {
+    /// How long its lists are.
+    pub fn items(&self) -> usize {
+        let letters = self.text.len() + self.texts.iter().map(|text| 16 + text.len()).sum::<usize>();
+        (self.floats.len() + self.integers.len() + letters) / 16
+    }
+}
+
 impl Declaration {
     pub fn tensor(&self) -> Option<&TensorType> {
         self.of.as_ref()?.tensor.as_ref()

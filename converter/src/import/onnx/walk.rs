@@ -1,8 +1,8 @@
 //! Follows the source's nodes, with the values that their names stand for. Functions and subgraphs are inlined.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 use std::ptr;
+use std::rc::Rc;
 
 use flatling_runtime::Cause;
 
@@ -10,17 +10,14 @@ use super::node::{Attributes, Node};
 use super::operators::{self, STANDARD};
 use super::{invalid, order, proto, refusal, require, tensor};
 use crate::graph::{Graph, ValueId};
+use crate::import::check_depth;
+use crate::import::folder::Folder;
 use crate::import::operands::Operands;
+use crate::limits::Work;
 use crate::{Error, Refusals, Result};
 
 /// Older operators broadcast by other rules.
 const OLDEST_OPSET: i64 = 7;
-
-/// Bounds on what a small file can unfold into.
-const MOST_DEPTH: usize = 32;
-const MOST_STEPS: usize = 500_000;
-const MOST_COMPUTED_BYTES: usize = 512 << 20;
-const COMPUTED_BYTES_PER_STORED_BYTE: usize = 32;
 
 /// What a name stands for.
 #[derive(Clone)]
@@ -28,7 +25,7 @@ pub(super) enum Binding<'m> {
     Tensor(ValueId),
     /// A constant of the file's, which is read when it is first used.
     Stored(&'m proto::Tensor),
-    Sequence(Vec<ValueId>),
+    Sequence(Rc<[ValueId]>),
     /// An optional input of a function that its caller left out.
     Absent,
     /// The result of a node that cannot be converted.
@@ -39,7 +36,8 @@ pub(super) enum Binding<'m> {
 struct Frame<'m> {
     /// The names of each open graph, innermost last.
     scopes: Vec<HashMap<&'m str, Binding<'m>>>,
-    opsets: &'m [proto::Opset],
+    /// The version of the standard operators.
+    opset: i64,
     attributes: Attributes<'m>,
     /// What its nodes' names start with.
     prefix: String,
@@ -47,38 +45,33 @@ struct Frame<'m> {
 
 pub(super) struct Walker<'m> {
     pub graph: Graph,
-    folder: &'m Path,
+    folder: Folder<'m>,
     functions: HashMap<[&'m str; 3], &'m proto::Function>,
     frame: Frame<'m>,
-    /// The constants that were read, with `None` for those that were let go again.
-    loaded: HashMap<*const proto::Tensor, Option<ValueId>>,
+    /// The constants that were read, and not let go again.
+    loaded: HashMap<*const proto::Tensor, ValueId>,
     refusals: Refusals,
     depth: usize,
-    steps: usize,
-    /// How many values were counted, and how many more bytes of constants there may be.
-    counted: usize,
-    allowance: usize,
 }
 
 impl<'m> Walker<'m> {
-    pub fn new(model: &'m proto::Model, folder: &'m Path) -> Self {
+    pub fn new(model: &'m proto::Model, folder: Folder<'m>) -> Self {
         let key = |function: &'m proto::Function| [&*function.domain, &*function.name, &*function.overload];
+        let mut graph = Graph::default();
+        graph.budget = folder.budget.clone();
         Self {
-            graph: Graph::default(),
+            graph,
             folder,
             functions: model.functions.iter().map(|function| (key(function), function)).collect(),
             frame: Frame {
                 scopes: vec![HashMap::new()],
-                opsets: &model.opsets,
+                opset: standard_version(&model.opsets),
                 attributes: Attributes::new(),
                 prefix: String::new(),
             },
             loaded: HashMap::new(),
             refusals: Refusals::default(),
             depth: 0,
-            steps: 0,
-            counted: 0,
-            allowance: MOST_COMPUTED_BYTES,
         }
     }
 
@@ -92,6 +85,7 @@ impl<'m> Walker<'m> {
         if let Some(scope) = self.frame.scopes.last_mut() {
             scope.insert(name, binding);
         }
+        self.graph.budget.note(Work::Letters(16 + name.len() / 8));
     }
 
     pub fn bind_initializers(&mut self, graph: &'m proto::Graph) -> Result<()> {
@@ -102,7 +96,7 @@ impl<'m> Walker<'m> {
             ));
         }
         graph.initializers.iter().for_each(|tensor| self.bind(&tensor.name, Binding::Stored(tensor)));
-        Ok(())
+        self.graph.budget.check()
     }
 
     pub fn resolve(&self, name: &str) -> Result<Binding<'m>> {
@@ -116,17 +110,12 @@ impl<'m> Walker<'m> {
         match *binding {
             Binding::Tensor(value) => Ok(value),
             Binding::Stored(stored) => {
-                let known = self.loaded.get(&ptr::from_ref(stored)).copied();
-                if let Some(Some(value)) = known {
+                if let Some(&value) = self.loaded.get(&ptr::from_ref(stored)) {
                     return Ok(value);
                 }
-                let value = tensor::load(stored, self.folder)?;
-                let size = value.data.as_ref().filter(|_| known.is_none()).map_or(0, |data| data.len());
-                self.allowance =
-                    self.allowance.saturating_add(size.saturating_mul(COMPUTED_BYTES_PER_STORED_BYTE));
-                let value = self.graph.add_value(value);
-                self.loaded.insert(stored, Some(value));
-                Ok(value)
+                let value = self.graph.add_value(tensor::load(stored, &mut self.folder)?);
+                self.loaded.insert(stored, value);
+                self.graph.budget.check().map(|()| value)
             }
             Binding::Sequence(_) => {
                 Err(refusal("it has a sequence where only a tensor is supported: stack it"))
@@ -186,8 +175,8 @@ impl<'m> Walker<'m> {
         name: &str,
         wanted: Vec<bool>,
     ) -> Result<Option<Vec<Binding<'m>>>> {
-        // Names are copied into values and messages, so long ones count for more.
-        self.spend(1 + source.inputs.len() / 16 + (name.len() + source.operator.len()) / 128, &[])?;
+        self.graph.budget.note(Work::Nodes(1));
+        self.graph.budget.spend(Work::Letters(name.len() + source.operator.len() + source.domain.len()))?;
         let bindings = source.inputs.iter().map(|name| self.resolve(name)).collect::<Result<Vec<_>>>()?;
         let mut attributes = Attributes::new();
         for attribute in &source.attributes {
@@ -204,18 +193,17 @@ impl<'m> Walker<'m> {
         if bindings.iter().any(|binding| matches!(binding, Binding::Refused)) {
             return Ok(None);
         }
-        let opset = self.frame.opsets.iter().find(|opset| STANDARD.contains(&opset.domain.as_str()));
-        let opset = opset.map_or(i64::MAX, |opset| opset.version);
+        let opset = self.frame.opset;
         if opset < OLDEST_OPSET {
             return Err(invalid(format!("opset {opset} is too old: export with opset 11 or later")));
         }
         self.graph.scope = name.into();
         let first_new = self.graph.value_ids().len();
         let tensors = bindings.iter().map(|binding| self.operand(binding)).collect::<Result<Vec<_>>>()?;
+        self.graph.budget.spend(Work::Items(attributes.values().map(|attribute| attribute.items()).sum()))?;
         let inputs = (Operands::new(&self.graph, tensors), bindings.clone());
         let node = Node::new(&source.operator, inputs, attributes, opset, wanted);
         let results = operator.apply(self, &node)?;
-        self.spend(0, &results)?;
         node.check_nothing_is_ignored(results.len())?;
         self.release(&bindings, &results, first_new);
         Ok(Some(results))
@@ -223,15 +211,17 @@ impl<'m> Walker<'m> {
 
     /// Lets go of constants that a node read first and only made others of, such as weights in a new order.
     fn release(&mut self, operands: &[Binding], results: &[Binding], first_new: usize) {
+        let tensor = |result: &Binding| if let Binding::Tensor(value) = *result { Some(value) } else { None };
+        let Some(results) = results.iter().map(tensor).collect::<Option<HashSet<_>>>() else { return };
         for operand in operands {
-            let &Binding::Stored(stored) = operand else { continue };
-            let Some(slot) = self.loaded.get_mut(&ptr::from_ref(stored)) else { continue };
-            let is_free = |value: &mut ValueId| {
-                let is_other = |result: &Binding| matches!(result, Binding::Tensor(other) if other != value);
-                value.index() >= first_new && self.graph.uses(*value) == 0 && results.iter().all(is_other)
-            };
-            if let Some(value) = slot.take_if(is_free) {
+            if let &Binding::Stored(stored) = operand
+                && let Some(&value) = self.loaded.get(&ptr::from_ref(stored))
+                && value.index() >= first_new
+                && self.graph.uses(value) == 0
+                && !results.contains(&value)
+            {
                 self.graph[value].data = None;
+                self.loaded.remove(&ptr::from_ref(stored));
             }
         }
     }
@@ -248,10 +238,12 @@ impl<'m> Walker<'m> {
         given: Attributes<'m>,
     ) -> Result<Vec<Binding<'m>>> {
         let defaults = function.defaults.iter().map(|attribute| (attribute.name.as_str(), attribute));
-        let opsets = if function.opsets.is_empty() { self.frame.opsets } else { &function.opsets };
+        self.graph.budget.spend(Work::Items(function.defaults.len() + function.opsets.len()))?;
+        let opset =
+            if function.opsets.is_empty() { self.frame.opset } else { standard_version(&function.opsets) };
         let (attributes, prefix) = (defaults.chain(given).collect(), format!("{name}/"));
         let caller =
-            std::mem::replace(&mut self.frame, Frame { scopes: Vec::new(), opsets, attributes, prefix });
+            std::mem::replace(&mut self.frame, Frame { scopes: Vec::new(), opset, attributes, prefix });
         let results = self.nested(|walker| {
             require(arguments.len() <= function.inputs.len(), "it has more inputs than its function")?;
             let arguments = arguments.into_iter().chain(std::iter::repeat(Binding::Absent));
@@ -281,7 +273,7 @@ impl<'m> Walker<'m> {
     }
 
     fn nested<T>(&mut self, walk: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        require(self.depth < MOST_DEPTH, "functions or subgraphs are nested too deeply, or call themselves")?;
+        check_depth(self.depth + 1)?;
         let scope = self.graph.scope.clone();
         self.depth += 1;
         self.frame.scopes.push(HashMap::new());
@@ -293,26 +285,17 @@ impl<'m> Walker<'m> {
     }
 
     fn body(&mut self, nodes: &'m [proto::Node], results: Vec<&'m str>) -> Result<Vec<Binding<'m>>> {
-        self.spend(1 + (nodes.len() + results.len()) / 16, &[])?;
+        let named = results.iter().map(|name| proto::items_of_name(name));
+        self.graph.budget.spend(Work::Items(nodes.iter().map(proto::Node::items).chain(named).sum()))?;
         let (nodes, read) = order::needed(nodes, results.iter().copied(), |_| false);
         self.run(&nodes, &read, &HashSet::new())?;
         results.into_iter().map(|name| self.resolve(name)).collect()
     }
+}
 
-    /// Counts `steps`, the values that were added since the last call, and the constants among `results`.
-    fn spend(&mut self, steps: usize, results: &[Binding]) -> Result<()> {
-        for result in results {
-            if let &Binding::Tensor(value) = result
-                && let Some(data) = self.graph[value].data.as_ref().filter(|_| value.index() >= self.counted)
-            {
-                self.allowance = self.allowance.saturating_sub(data.len());
-            } else if let Binding::Sequence(values) = result {
-                self.steps += values.len() / 256;
-            }
-        }
-        let count = self.graph.value_ids().len();
-        self.steps += steps + (count - std::mem::replace(&mut self.counted, count)) / 4;
-        require(self.steps <= MOST_STEPS, "the model unfolds into too many operators: shorten its loops")?;
-        require(self.allowance > 0, "the model's constants unfold into far more memory than the file has")
-    }
+fn standard_version(opsets: &[proto::Opset]) -> i64 {
+    opsets
+        .iter()
+        .find(|opset| STANDARD.contains(&opset.domain.as_str()))
+        .map_or(i64::MAX, |opset| opset.version)
 }

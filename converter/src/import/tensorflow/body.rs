@@ -22,6 +22,8 @@ pub(super) struct Step<'m> {
     pub wanted: Vec<usize>,
     /// The name of an output that was taken for the first, for want of the operator's definition.
     pub guessed: Option<&'m str>,
+    /// How much there is to read in its node, in letters.
+    pub letters: usize,
 }
 
 /// A reference to a tensor.
@@ -88,6 +90,7 @@ impl<'m> Body<'m> {
             after: Vec::new(),
             wanted: Vec::new(),
             guessed: None,
+            letters: nodes[index].letters(),
         };
         let mut steps: Vec<_> = order.iter().map(step).collect();
         let tap = |steps: &mut [Step<'m>], name: &'m str| {

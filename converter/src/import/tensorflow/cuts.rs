@@ -6,8 +6,10 @@ use super::body::split;
 use super::proto::{self, Setting};
 use super::tensor;
 use super::walk::{Binding, Slot, Walker};
-use crate::graph::{Shape, TensorType, Value};
-use crate::import::{input_shape, invalid};
+use crate::graph::{TensorType, Value};
+use crate::import::invalid;
+use crate::import::ports::input_shape;
+use crate::limits::Work;
 use crate::{Options, Result};
 
 /// A tensor that is replaced with an input, or is taken for an output.
@@ -57,6 +59,9 @@ impl Walker<'_> {
     /// Applies the cuts at `node`, whose whole name is `name`, to its outputs.
     pub fn cut(&mut self, node: &proto::Node, name: &str, is_inner: bool, slot: &mut Slot) {
         for position in self.cuts.by_name.get(last_part(name)).cloned().unwrap_or_default() {
+            if self.budget.spend(Work::Letters(1)).is_err() {
+                return;
+            }
             let cut = &self.cuts.all[position];
             let (wanted, output) = split(cut.tensor);
             let fits = name
@@ -79,10 +84,12 @@ impl Walker<'_> {
                     Ok(value) => Binding::Tensor(self.scope.graph.add_input(port, value)),
                     Err(error) => self.refuse(self.describe(name, &node.operator, &[]), error),
                 };
+                self.budget.note(Work::Items(output));
                 slot.listed.resize(slot.listed.len().max(output + 1), slot.rest.clone());
                 slot.listed[output] = binding.clone();
                 self.limit_input(port, tensor, &mut slot.listed[output]);
             }
+            self.budget.note(Work::Letters(64 + name.len()));
             self.cuts.all[position].found.push((name.into(), binding));
         }
     }
@@ -120,18 +127,7 @@ fn input(
         _ => None,
     };
     let declared = own.or_else(|| Some(computed?.shape.iter().copied().map(Some).collect())).or_else(noted);
-    let shape = match (options.input_shapes.iter().find(|(name, _)| cut.is_called(name)), declared) {
-        (Some((name, _)), Some(declared)) if checks_shape && is_placeholder => {
-            input_shape(name, &declared, options)?
-        }
-        (Some((_, dims)), _) => Shape::new(dims.iter().copied())?,
-        (None, Some(declared)) => input_shape(cut.port, &declared, options)?,
-        (None, None) => {
-            return Err(invalid(format!(
-                "its shape is not in the file: give it with --input-shape {}=1,...",
-                cut.port
-            )));
-        }
-    };
-    Ok(Value::new(dtype, shape))
+    let given = options.input_shapes.iter().find(|(name, _)| cut.is_called(name)).map(|(_, dims)| &dims[..]);
+    let declared = declared.filter(|_| given.is_none() || checks_shape && is_placeholder);
+    Ok(Value::new(dtype, input_shape(cut.port, given, declared.as_deref())?))
 }

@@ -1,16 +1,18 @@
 //! Translates each signature into a graph.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::body::{Body, node_of, split};
 use super::cuts::{Cut, Cuts};
 use super::faults::Fault;
 use super::library::Library;
-use super::signatures::{Entry, ends, is_placeholder, listed};
+use super::signatures::{Entry, ends, is_placeholder};
 use super::walk::{Binding, Walker};
 use super::{Signature, Source};
+use crate::error::listed;
 use crate::graph::Port;
 use crate::import::{invalid, refusal};
+use crate::limits::{Budget, Work};
 use crate::{Options, Result};
 
 /// A signature, with the part of the graph that it needs.
@@ -22,7 +24,8 @@ pub(super) struct Pruned<'m> {
 }
 
 impl<'m> Pruned<'m> {
-    pub fn new(source: &'m Source, entry: &'m Entry, library: &Library) -> Result<Self> {
+    pub fn new(source: &'m Source, entry: &'m Entry, library: &Library, budget: &Budget) -> Result<Self> {
+        budget.spend(Work::Items(source.graph.nodes.iter().map(|node| 4 + node.inputs.len()).sum()))?;
         let Signature { name, inputs, outputs, effects } = &entry.signature;
         let nodes: HashSet<_> = source.graph.nodes.iter().map(|node| node.name.as_str()).collect();
         if let Some(name) = effects.iter().find(|name| !nodes.contains(node_of(name))) {
@@ -51,9 +54,8 @@ impl<'m> Pruned<'m> {
             found: Vec::new(),
         };
         let own = self.source.signatures.iter().filter(|own| own.name == *name).flat_map(|own| &own.inputs);
-        let port_of = |node: &'m str| {
-            own.clone().find(|(_, tensor)| node_of(tensor) == node).map_or(node, |(port, _)| port)
-        };
+        let ports: HashMap<_, _> = own.rev().map(|(port, tensor)| (node_of(tensor), port.as_str())).collect();
+        let port_of = |node: &'m str| ports.get(node).copied().unwrap_or(node);
         let named: HashSet<_> = inputs.iter().map(|(_, tensor)| split(tensor).0).collect();
         let nodes = self.body.steps.iter().map(|step| step.node);
         let others = nodes.filter(|node| is_placeholder(node) && !named.contains(&*node.name));

@@ -6,7 +6,7 @@ use crate::import::order;
 use crate::{Error, Refusals, Result, Unsupported};
 
 /// Names one of the [`Faults`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Fault(usize);
 
 impl Fault {
@@ -27,14 +27,14 @@ impl Default for Faults {
 impl Faults {
     /// Notes what is wrong with `subject`, whose inputs may have had `causes` of their own.
     pub fn add(&mut self, subject: String, error: Error, causes: Vec<Fault>) -> Fault {
-        let reason = match error {
+        let reason: String = match error {
             Error::Unsupported(nodes) => nodes.into_iter().map(|node| node.reason).collect(),
             Error::Node { cause, .. } | Error::Runtime(flatling_runtime::Error { cause, .. }) => {
                 cause.to_string()
             }
             other => other.to_string(),
         };
-        self.0.push((Some(Unsupported { node: subject, reason }), causes));
+        self.0.push((Some(Unsupported::new(subject, reason)), causes));
         Fault(self.0.len() - 1)
     }
 
@@ -44,8 +44,13 @@ impl Faults {
         if causes.len() <= 1 {
             return causes.pop();
         }
+        Some(self.derive(causes))
+    }
+
+    /// A new fault that only follows from `causes`.
+    pub fn derive(&mut self, causes: Vec<Fault>) -> Fault {
         self.0.push((None, causes));
-        Some(Fault(self.0.len() - 1))
+        Fault(self.0.len() - 1)
     }
 
     /// Fails with all that led to `faults`, if there are any.

@@ -8,6 +8,7 @@ use crate::Result;
 use crate::graph::{Graph, Operator, Shape, TensorType, ValueId};
 use crate::import::operands::{size, sizes};
 use crate::import::{invalid, refusal, require};
+use crate::limits::{LIST_ITEMS, Work};
 
 pub(super) const OPERATORS: &[&str] = &[
     "EmptyTensorList",
@@ -38,8 +39,6 @@ pub(super) const OPERATORS: &[&str] = &[
     "TensorListStack",
 ];
 
-const MOST_ITEMS: usize = 1 << 20;
-
 /// A list of tensors whose length is known.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct List {
@@ -56,14 +55,6 @@ enum Contents {
     Items(Vec<Option<ValueId>>),
     /// Along a first axis, which a position that is only known at run time needs.
     Stacked(ValueId),
-}
-
-/// How many steps copying a list counts for.
-pub(super) fn weight(binding: &Binding) -> usize {
-    match binding {
-        Binding::List(list) if let Contents::Items(items) = &list.contents => items.len() / 256,
-        _ => 0,
-    }
 }
 
 impl List {
@@ -189,7 +180,9 @@ impl List {
         }
         let (stacked, item) = (self.stack(graph)?, graph.expand_dims(item, 0)?);
         let first_axis = graph.vector((0..=shape.len()).map(|axis| i32::from(axis == 0)).collect())?;
-        let position = graph.reshape(position, &[])?;
+        // DYNAMIC_UPDATE_SLICE would move a position back inside the list. GATHER fails on it, as TensorFlow does.
+        let (all, position) = (graph.iota(&[self.len(graph)])?, graph.reshape(position, &[])?);
+        let position = graph.gather(all, position, 0)?;
         let start = graph.times(first_axis, position)?;
         let stacked = graph.add(Operator::DynamicUpdateSlice, &[stacked, item, start])?;
         self.holding(graph, stacked)
@@ -225,7 +218,7 @@ impl List {
 }
 
 fn check_len(len: usize) -> Result<()> {
-    if len > MOST_ITEMS { Err(refusal(format!("its list has {len} items: make it shorter"))) } else { Ok(()) }
+    if len > LIST_ITEMS { Err(refusal(format!("its list has {len} items: make it shorter"))) } else { Ok(()) }
 }
 
 /// The shape that the input at `index` gives, if it gives all of it.
@@ -235,6 +228,19 @@ fn element(node: &Node, index: usize) -> Result<Option<Shape>> {
 }
 
 pub(super) fn translate(graph: &mut Graph, node: &Node, inputs: &[Binding]) -> Result<Vec<Binding>> {
+    let outputs = apply(graph, node, inputs)?;
+    // Each change makes a copy.
+    for binding in inputs.iter().chain(&outputs) {
+        if let Binding::List(list) = binding
+            && let Contents::Items(items) = &list.contents
+        {
+            graph.budget.spend(Work::Letters(items.len() / 8))?;
+        }
+    }
+    Ok(outputs)
+}
+
+fn apply(graph: &mut Graph, node: &Node, inputs: &[Binding]) -> Result<Vec<Binding>> {
     let given = |index: usize| match inputs.get(index) {
         Some(Binding::List(list)) => Ok(List::clone(list)),
         _ => Err(invalid(format!("its input {index} is not a list"))),

@@ -36,6 +36,19 @@ pub struct Node {
     pub attributes: Attributes,
 }
 
+impl Node {
+    /// How much there is to read in it, in letters.
+    pub fn letters(&self) -> usize {
+        let inputs = self.inputs.iter().map(|input| 16 + input.len() / 8);
+        self.operator.len() + inputs.sum::<usize>() + letters(&self.attributes)
+    }
+}
+
+/// How much there is to read in `attributes`, in letters. Most of a large one is numbers, which are only copied.
+pub fn letters(attributes: &Attributes) -> usize {
+    attributes.iter().map(|(name, attribute)| 8 + (name.len() + attribute.encoded_len()) / 64).sum()
+}
+
 /// A `FunctionDef`.
 #[derive(Clone, PartialEq, Message)]
 pub struct Function {

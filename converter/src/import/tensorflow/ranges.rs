@@ -8,8 +8,9 @@ use super::body::split;
 use super::proto::Setting;
 use super::text::{self, messages};
 use super::walk::{Binding, Slot, Walker};
-use super::{Node, Operands, operators};
+use super::{Node, Operands, Source, operators};
 use crate::Result;
+use crate::error::listed;
 use crate::graph::TensorType;
 use crate::import::{invalid, require};
 
@@ -26,6 +27,22 @@ pub struct Range {
 enum Nodes {
     Named(String),
     Matching(Regex),
+}
+
+impl Nodes {
+    fn include(&self, name: &str) -> bool {
+        match self {
+            Self::Named(wanted) => wanted == name,
+            Self::Matching(pattern) => pattern.is_match(name),
+        }
+    }
+
+    fn spelled(&self) -> &str {
+        match self {
+            Self::Named(name) => name,
+            Self::Matching(pattern) => pattern.as_str(),
+        }
+    }
 }
 
 /// A `QuantizationInfo`.
@@ -108,19 +125,23 @@ fn on_grid(ends @ [min, max]: [f32; 2]) -> [f32; 2] {
     [-zero, STEPS - zero].map(|steps| (steps * (max - min) / STEPS) as f32)
 }
 
-/// The range for one output of a node that has any of `names`. A name goes before a pattern.
-fn find<'a>(ranges: &'a [Range], names: &[&str], output: usize) -> Option<&'a Range> {
-    let fits = |range: &&Range| {
-        range.output.is_none_or(|wanted| wanted == output)
-            && names.iter().any(|name| match &range.nodes {
-                Nodes::Named(wanted) => wanted == name,
-                Nodes::Matching(pattern) => pattern.is_match(name),
-            })
-    };
-    ranges.iter().filter(fits).min_by_key(|range| matches!(range.nodes, Nodes::Matching(_)))
-}
-
 impl Walker<'_> {
+    /// Fails if a range is for no node that was walked, nor for one that the outputs do not need.
+    pub fn check_ranges(&self, source: &Source) -> Result<()> {
+        let functions = source.graph.library.iter().flat_map(|library| &library.functions);
+        let nodes = source.graph.nodes.iter().chain(functions.flat_map(|function| &function.nodes));
+        let ranges = self.options.tensorflow.ranges.iter().enumerate();
+        let unmet =
+            ranges.filter(|(position, _)| !self.ranges_met.contains(position)).map(|(_, range)| &range.nodes);
+        let unknown =
+            Vec::from_iter(unmet.filter(|wanted| !nodes.clone().any(|node| wanted.include(&node.name))));
+        let names = listed(unknown.iter().map(|nodes| format!("'{}'", nodes.spelled())));
+        require(
+            unknown.is_empty(),
+            &format!("ranges are given for {names}, which no node is called: correct or remove them"),
+        )
+    }
+
     /// Applies the ranges for the node `name` to its outputs.
     pub fn limit_outputs(&mut self, name: &str, slot: &mut Slot) {
         for (output, binding) in slot.listed.iter_mut().enumerate() {
@@ -135,11 +156,21 @@ impl Walker<'_> {
     }
 
     fn limit(&mut self, names: &[&str], output: usize, binding: &mut Binding) {
+        let ranges = self.options.tensorflow.ranges.iter().enumerate();
+        let named = ranges.filter(|(_, range)| names.iter().any(|name| range.nodes.include(name)));
+        let named = named.map(|(position, range)| {
+            self.ranges_met.insert(position);
+            range
+        });
+        // A name goes before a pattern.
+        let fitting = named.filter(|range| range.output.is_none_or(|wanted| wanted == output));
+        let Some(range) = fitting.min_by_key(|range| matches!(range.nodes, Nodes::Matching(_))) else {
+            return;
+        };
         let graph = &mut self.scope.graph;
         // Weights get finer scales than one range could give them.
         let is_activation = |&id: &_| graph[id].dtype == TensorType::Float32 && graph[id].data.is_none();
         let Some(value) = binding.tensor().filter(is_activation) else { return };
-        let Some(range) = find(&self.options.tensorflow.ranges, names, output) else { return };
         let settings = ["min", "max"]
             .into_iter()
             .zip(on_grid(range.ends))

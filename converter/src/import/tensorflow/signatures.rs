@@ -6,6 +6,7 @@ use super::body::{node_of, split};
 use super::library::Library;
 use super::proto::{self, Setting};
 use super::{Signature, Source};
+use crate::error::listed;
 use crate::graph::DEFAULT_SIGNATURE;
 use crate::import::{invalid, order, require};
 use crate::{Options, Result};
@@ -19,17 +20,6 @@ pub(super) struct Entry {
 
 pub(super) fn is_placeholder(node: &proto::Node) -> bool {
     matches!(node.operator.as_str(), "Placeholder" | "PlaceholderV2")
-}
-
-/// `names` for a message, of which there may be thousands.
-pub(super) fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    const MOST_LISTED: usize = 24;
-
-    match &Vec::from_iter(names)[..] {
-        [] => "none".into(),
-        names if names.len() <= MOST_LISTED => names.join(", "),
-        names => format!("{} and {} more", names[..MOST_LISTED].join(", "), names.len() - MOST_LISTED),
-    }
 }
 
 /// The signatures to convert. The default one comes first.

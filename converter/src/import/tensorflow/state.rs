@@ -13,6 +13,7 @@ use super::walk::{Binding, Scope, Walker};
 use crate::Result;
 use crate::graph::{Control, Graph, Model, Op, Value, ValueId};
 use crate::import::refusal;
+use crate::limits::{Budget, Work};
 
 /// The position of a recurrent node's first initial state.
 const FIRST_STATE: usize = 6;
@@ -49,6 +50,7 @@ pub(super) fn translate<'m>(
             continue;
         }
         walker.faults.report(faults)?;
+        walker.check_ranges(source)?;
         if !walker.options.stateless || state.is_empty() {
             break walked;
         }
@@ -56,7 +58,10 @@ pub(super) fn translate<'m>(
         for walked in &walked {
             for (_, variables) in layer_states(walked) {
                 for variable in variables {
-                    walker.variables[variable].initial.iter_mut().for_each(|value| *value = zeros(value));
+                    walker.variables[variable]
+                        .initial
+                        .iter_mut()
+                        .for_each(|value| *value = zeros(value, walker.budget));
                 }
             }
         }
@@ -71,13 +76,13 @@ pub(super) fn translate<'m>(
     finish(walker, &state, walked, entries)
 }
 
-fn zeros(like: &Value) -> Value {
-    Value { data: like.info(0).bytes().ok().map(|len| vec![0; len].into()), ..like.clone() }
+fn zeros(like: &Value, budget: &Budget) -> Value {
+    Value { data: like.info(0).bytes().ok().map(|len| budget.hold(vec![0; len].into())), ..like.clone() }
 }
 
 /// Starts a graph that reads the variables in `state`, and returns what they hold.
 fn begin(walker: &mut Walker, state: &BTreeSet<Variable>) -> Result<BTreeMap<Variable, Binding>> {
-    walker.scope = Scope::default();
+    walker.scope = Scope::new(walker.budget);
     walker.scope.graph.has_pure_calls = true;
     for &variable in state {
         let (graph, record) = (&mut walker.scope.graph, &walker.variables[variable]);
@@ -152,12 +157,14 @@ fn initialize<'m>(walker: &mut Walker<'m>, source: &'m Source, variables: &BTree
                 tensors.push(tensor);
             }
             (None, Some(declared)) if declared.shape.elements() <= MOST_ZEROS => {
-                record.initial = Ok(zeros(declared))
+                record.initial = Ok(zeros(declared, walker.budget));
+                walker.budget.check()?;
             }
             (None, _) => {}
         }
     }
-    walker.scope = Scope::default();
+    walker.scope = Scope::new(walker.budget);
+    walker.budget.spend(Work::Items(source.graph.nodes.len()))?;
     let results = walker.run(&Body::of_graph(&source.graph, &tensors, &[], walker.library), Vec::new())?;
     for (variable, result) in computed.into_iter().zip(results) {
         if let Some(value) =

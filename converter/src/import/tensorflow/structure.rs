@@ -80,7 +80,6 @@ pub(super) fn find(operator: &str) -> Option<Structural> {
         }),
         _ if variables::translates(operator) => (Takes::Anything, variables::translate),
         _ if lists::OPERATORS.contains(&operator) => (Takes::Values, |walker, node, _, inputs| {
-            walker.budget.spend(inputs.iter().map(lists::weight).sum())?;
             lists::translate(&mut walker.scope.graph, node, &inputs).map(Slot::new)
         }),
         _ => return None,

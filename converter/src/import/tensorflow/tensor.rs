@@ -1,13 +1,13 @@
 //! TensorFlow's element types, and the contents of constants.
 
 use bytes::Bytes;
-use zerocopy::{Immutable, IntoBytes};
 
 use super::proto;
 use crate::Result;
 use crate::graph::{Shape, TensorType, Value};
-use crate::import::element::{Element, decode};
+use crate::import::element::{Element, decode, packed};
 use crate::import::{invalid, refusal};
+use crate::limits::FILLED_BYTES;
 
 /// The names of `DataType`s after `DT_`, in the order of their codes.
 const NAMES: [&str; 24] = [
@@ -39,9 +39,6 @@ const NAMES: [&str; 24] = [
 
 /// What is added to the code of a type for a reference to a variable of it.
 const REFERENCE: i32 = 100;
-
-/// The most that a short list of elements may be filled up to.
-const MOST_FILLED_BYTES: usize = 256 << 20;
 
 /// The code of a `DataType` such as `DT_FLOAT` or `DT_FLOAT_REF`.
 pub(super) fn code(name: &str) -> Option<i32> {
@@ -111,7 +108,7 @@ pub(super) fn load(tensor: &proto::Tensor) -> Result<Value> {
 }
 
 /// The constant with the little-endian `bytes` of a `DataType`.
-pub(super) fn from_bytes(code: i32, shape: Shape, bytes: Bytes) -> Result<Value> {
+fn from_bytes(code: i32, shape: Shape, bytes: Bytes) -> Result<Value> {
     let (len, size) = (bytes.len(), shape.elements().saturating_mul(element_bytes(code)?));
     if len != size {
         return Err(invalid(format!(
@@ -127,22 +124,19 @@ pub(super) fn from_bytes(code: i32, shape: Shape, bytes: Bytes) -> Result<Value>
 
 /// The bytes of `count` elements that are listed. The last one, or else zero, stands for those that are not.
 fn listed(tensor: &proto::Tensor, count: usize) -> Result<Bytes> {
-    fn cut<T: IntoBytes + Immutable>(entries: &[T], width: usize) -> Vec<u8> {
-        entries.iter().flat_map(|entry| entry.as_bytes().iter().take(width)).copied().collect()
-    }
     let width = element_bytes(tensor.dtype)?;
     let mut bytes = match name(tensor.dtype) {
-        "FLOAT" => cut(&tensor.floats, width),
-        "DOUBLE" => cut(&tensor.doubles, width),
-        "COMPLEX64" => cut(&tensor.complex, width),
-        "INT64" => cut(&tensor.wide, width),
-        "UINT32" => cut(&tensor.unsigned, width),
-        "BOOL" => cut(&tensor.flags, width),
-        "HALF" | "BFLOAT16" => cut(&tensor.halves, width),
-        _ => cut(&tensor.narrow, width),
+        "FLOAT" => packed(&tensor.floats, width),
+        "DOUBLE" => packed(&tensor.doubles, width),
+        "COMPLEX64" => packed(&tensor.complex, width),
+        "INT64" => packed(&tensor.wide, width),
+        "UINT32" => packed(&tensor.unsigned, width),
+        "BOOL" => packed(&tensor.flags, width),
+        "HALF" | "BFLOAT16" => packed(&tensor.halves, width),
+        _ => packed(&tensor.narrow, width),
     };
     let missing = count.saturating_sub(bytes.len() / width);
-    if missing > MOST_FILLED_BYTES / width {
+    if missing > FILLED_BYTES / width {
         return Err(refusal(format!("it repeats one number {missing} times: make it smaller")));
     }
     let last = bytes.rchunks_exact(width).next().map_or_else(|| vec![0; width], <[u8]>::to_vec);

@@ -160,9 +160,11 @@ impl Walker<'_> {
         }
         let saved = self.variables.saved.get(name);
         let initial = match saved {
-            Some(tensor) if tensor.dtype != 0 => {
-                tensor::load(tensor).map(|value| Value { name: name.into(), ..value })
-            }
+            Some(tensor) if tensor.dtype != 0 => tensor::load(tensor).map(|value| Value {
+                name: name.into(),
+                data: value.data.map(|data| self.budget.hold(data)),
+                ..value
+            }),
             Some(_) => Err(invalid("the checkpoint has no numbers for it: save the model again")),
             None => Err(invalid("its value is not in the source: freeze the graph, or convert a SavedModel")),
         };

@@ -5,20 +5,23 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use bytes::Bytes;
+use prost::Message;
 
 use super::body::{Body, Step, Tap};
-use super::budget::Budget;
 use super::control::switch::{self, Guard};
 use super::cuts::Cuts;
 use super::faults::{Fault, Faults};
 use super::library::{Function, Library};
 use super::lists::List;
+use super::noise::Noise;
 use super::proto::{self, Attributes, Setting};
 use super::structure::{self, Takes};
 use super::variables::{Variable, Variables};
-use super::{MOST_DEPTH, Node, Operands, custom, operators};
+use super::{Node, Operands, custom, operators};
+use crate::error::shortened;
 use crate::graph::{Graph, ValueId};
-use crate::import::{invalid, refusal, require};
+use crate::import::{check_depth, invalid, refusal};
+use crate::limits::{Budget, Work};
 use crate::{Error, Options, Result, has_custom_kernel};
 
 /// What an output of a node stands for.
@@ -81,8 +84,19 @@ pub(super) struct Scope {
     pub frozen: HashMap<Variable, Binding>,
     /// The values that are only needed on one side of a `Switch`, each with its predicate.
     pub guarded: HashSet<(ValueId, ValueId)>,
-    /// How many values the budget has counted.
-    pub counted: usize,
+    /// How many values were offered for sharing.
+    pub shared: usize,
+    /// How many loops and branches it lies inside.
+    pub depth: usize,
+}
+
+impl Scope {
+    /// The scope of a signature's graph.
+    pub fn new(budget: &Budget) -> Self {
+        let mut scope = Self::default();
+        scope.graph.budget = budget.clone();
+        scope
+    }
 }
 
 /// One call of a function.
@@ -110,7 +124,11 @@ pub(super) struct Walker<'m> {
     pub variables: Variables<'m>,
     pub faults: Faults,
     pub cuts: Cuts<'m>,
-    pub budget: Budget,
+    pub budget: &'m Budget,
+    /// The refused tensors that are random numbers.
+    pub noise: HashMap<Fault, Noise>,
+    /// The positions of the given ranges that some node has the name of.
+    pub ranges_met: HashSet<usize>,
     /// Inside a loop or a branch, the constants so far: each pass rearranges the same weights again.
     pub repeated: Option<HashSet<Bytes>>,
     frame: Frame,
@@ -120,31 +138,45 @@ impl<'m> Walker<'m> {
     pub fn new(
         library: &'m Library<'m>,
         variables: Variables<'m>,
-        budget: Budget,
+        budget: &'m Budget,
         options: &'m Options,
     ) -> Self {
-        let (scope, callees, faults, cuts, repeated, frame) = Default::default();
-        Self { scope, callees, library, options, variables, faults, cuts, budget, repeated, frame }
+        let (scope, callees, faults, cuts, noise, ranges_met, repeated, frame) = Default::default();
+        Self {
+            scope,
+            callees,
+            library,
+            options,
+            variables,
+            faults,
+            cuts,
+            budget,
+            noise,
+            ranges_met,
+            repeated,
+            frame,
+        }
     }
 
     /// The results of `body`. What goes wrong with one node is a fault in its outputs, and no error.
     pub fn run(&mut self, body: &Body<'m>, arguments: Vec<Binding>) -> Result<Vec<Binding>> {
         let mut slots: Vec<_> = arguments.into_iter().map(|argument| Slot::new(vec![argument])).collect();
-        self.budget.spend(1 + slots.len() / 16)?;
+        self.budget.spend(Work::Items(16 + slots.len() + body.results.len()))?;
         for step in &body.steps {
             let name = format!("{}{}", self.frame.prefix, step.node.name);
-            // Names are copied into values and messages, so long ones count for more.
-            self.budget.spend(1 + step.node.inputs.len() / 16 + name.len() / 128)?;
+            self.budget.note(Work::Nodes(1));
+            self.budget.spend(Work::Letters(name.len() + step.letters))?;
             self.scope.graph.scope.clone_from(&name);
             let mut slot = self.step(step, &slots, &name);
             self.limit_outputs(&name, &mut slot);
             if self.repeated.is_none() {
                 self.cut(step.node, &name, self.frame.depth > 0, &mut slot);
             }
-            self.count_values();
+            self.budget.note(Work::Items(slot.listed.len()));
+            self.share_constants();
             slots.push(slot);
         }
-        self.budget.spend(0)?;
+        self.budget.check()?;
         let result = |tap: &Tap| {
             let binding = self.resolve(tap, &slots);
             self.dereference(binding)
@@ -152,17 +184,24 @@ impl<'m> Walker<'m> {
         Ok(body.results.iter().map(result).collect())
     }
 
-    fn count_values(&mut self) {
+    /// Makes the new constants of a pass share the memory of equal ones.
+    fn share_constants(&mut self) {
         const LEAST_SHARED_BYTES: usize = 1024;
 
-        let Scope { graph, counted, .. } = &mut self.scope;
-        self.budget.count(graph, *counted, |data| {
-            let Some(known) = self.repeated.as_mut().filter(|_| data.len() >= LEAST_SHARED_BYTES) else {
-                return true;
+        let Scope { graph, shared, .. } = &mut self.scope;
+        let new = graph.value_ids_from(std::mem::replace(shared, graph.value_ids().len()));
+        let Some(known) = &mut self.repeated else { return };
+        for value in new {
+            let Some(data) = graph[value].data.as_mut().filter(|data| data.len() >= LEAST_SHARED_BYTES)
+            else {
+                continue;
             };
-            known.get(data).map(|twin| *data = twin.clone()).is_none() && known.insert(data.clone())
-        });
-        *counted = graph.value_ids().len();
+            self.budget.note(Work::Bytes(data.len()));
+            match known.get(data) {
+                Some(twin) => *data = twin.clone(),
+                None => drop(known.insert(data.clone())),
+            }
+        }
     }
 
     fn resolve(&mut self, tap: &Tap, slots: &[Slot]) -> Binding {
@@ -171,7 +210,8 @@ impl<'m> Walker<'m> {
             Some(_) => "it depends on itself: the file is damaged",
             None => "no node has this name: the file is damaged",
         };
-        self.refuse(format!("'{}'", tap.name), invalid(reason))
+        self.budget.note(Work::Nodes(1));
+        self.refuse(format!("'{}'", shortened(tap.name, 200)), invalid(reason))
     }
 
     pub fn refuse(&mut self, subject: String, error: Error) -> Binding {
@@ -192,6 +232,7 @@ impl<'m> Walker<'m> {
         let subject = self.describe(name, &step.node.operator, &inputs);
         let fault = self.faults.add(subject, error, inputs.iter().filter_map(Binding::fault).collect());
         slot.rest = Binding::Refused(fault);
+        self.note_noise(&step.node.operator, &inputs, &slot.rest);
         if slot.listed.is_empty() {
             self.spoil(&step.node.operator, &inputs, fault);
         }
@@ -236,7 +277,8 @@ impl<'m> Walker<'m> {
             && let Some(fault) = self.faults.join(inputs.iter().filter_map(Binding::fault).collect())
         {
             self.spoil(operator, &inputs, fault);
-            return Ok(Slot::all(Binding::Refused(fault)));
+            let known = if lowering.is_none() { self.follow_noise(operator, &inputs)? } else { None };
+            return Ok(Slot::all(known.unwrap_or(Binding::Refused(fault))));
         }
         let operands = Operands::new(&self.scope.graph, inputs.iter().map(Binding::tensor));
         let node = Node::new(operator, operands, attributes, &step.wanted);
@@ -260,8 +302,14 @@ impl<'m> Walker<'m> {
         let mut result = Cow::Borrowed(attributes);
         for (name, attribute) in attributes {
             if let Some(Setting::Placeholder(other)) = &attribute.setting {
-                let setting = self.frame.attributes.get(other).cloned().unwrap_or_default();
-                result.to_mut().insert(name.clone(), setting);
+                let Some(setting) = self.frame.attributes.get(other) else {
+                    result.to_mut().remove(name);
+                    continue;
+                };
+                if self.budget.spend(Work::Letters(setting.encoded_len())).is_err() {
+                    break;
+                }
+                result.to_mut().insert(name.clone(), setting.clone());
             }
         }
         result
@@ -283,7 +331,7 @@ impl<'m> Walker<'m> {
         prefix: &str,
     ) -> Result<Vec<Binding>> {
         let (function, depth) = (callee.function, self.frame.depth + 1);
-        require(depth <= MOST_DEPTH, "functions are nested too deeply, or call themselves")?;
+        check_depth(depth)?;
         let (body, definition) = (self.library.body(function), &function.source.definition);
         if arguments.len() != body.arguments {
             return Err(invalid(format!(
@@ -294,6 +342,7 @@ impl<'m> Walker<'m> {
         let defaults =
             definition.attributes.iter().filter_map(|it| Some((it.name.clone(), it.default.clone()?)));
         let attributes = defaults.chain(callee.attributes.clone()).collect();
+        self.budget.note(Work::Letters(proto::letters(&attributes) + definition.attributes.len()));
         let frame = Frame {
             file: function.file,
             attributes,

@@ -5,6 +5,7 @@ use flatling_runtime::Shape;
 use crate::Result;
 use crate::graph::{Function, Reduction, TensorType, ValueId};
 use crate::import::keras::call::Call;
+use crate::import::operands::inverse;
 
 /// How far below all others a masked score is put. Its weight is then under float32's resolution.
 const MASKED_GAP: f32 = 20.0;
@@ -26,19 +27,14 @@ fn masked_softmax(call: &mut Call, mut scores: ValueId, mask: Option<ValueId>) -
 
 /// The mask that the options `use_causal_mask` and `sliding_window` ask for, if any.
 fn band_mask(call: &mut Call, queries: usize, keys: usize) -> Result<Option<ValueId>> {
-    const MOST_ELEMENTS: usize = 1 << 26;
     let (is_causal, window) = (call.flag("use_causal_mask causal", false)?, call.optional("sliding_window")?);
     if !is_causal && window.is_none() {
         return Ok(None);
     }
-    if queries * keys > MOST_ELEMENTS {
-        return Err(call.refuse(format_args!("a mask of {queries} by {keys} steps")));
-    }
     let is_seen = |query: usize, key| {
         (key <= query || !is_causal) && window.is_none_or(|window| query.abs_diff(key) < window)
     };
-    let mask = (0..queries * keys).map(|index| f32::from(is_seen(index / keys, index % keys)));
-    call.graph.constant(&[queries, keys], mask.collect()).map(Some)
+    call.graph.table(&[queries, keys], |index| f32::from(is_seen(index / keys, index % keys))).map(Some)
 }
 
 /// The `Softmax` layer. Over several axes, it treats them as one.
@@ -55,12 +51,6 @@ pub fn softmax(call: &mut Call, input: ValueId) -> Result<ValueId> {
     let weights = call.graph.softmax(scores, outer.len())?;
     let weights = call.graph.reshape(weights, &moved)?;
     call.graph.transpose(weights, &inverse(&order))
-}
-
-fn inverse(order: &[usize]) -> Vec<usize> {
-    let mut inverse = Vec::from_iter(0..order.len());
-    inverse.sort_by_key(|&position| order[position]);
-    inverse
 }
 
 /// `Attention` and `AdditiveAttention`.

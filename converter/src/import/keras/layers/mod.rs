@@ -161,6 +161,9 @@ pub const TABLE: Table = &[
 
 fn regularization(call: &mut Call) -> Result<ValueId> {
     call.ignore_all();
+    if call.json("rate stddev").is_some_and(|amount| amount.as_f64() == Some(0.0)) {
+        call.ignore("training");
+    }
     call.input()
 }
 

@@ -69,9 +69,9 @@ fn unsqueeze(g: &mut Graph, n: &Node) -> Result<ValueId> {
 
 fn transpose(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let rank = n.shape(0)?.len();
-    let order =
-        n.integer_list("perm")?.map_or(Ok((0..rank).rev().collect()), |list| node::axes(list, rank))?;
-    require(order.len() == rank, "its perm does not list every axis")?;
+    let order = n
+        .integer_list("perm")?
+        .map_or(Ok((0..rank).rev().collect()), |list| node::permutation(list, rank))?;
     g.transpose(n.input(0)?, &order)
 }
 
@@ -185,7 +185,7 @@ fn center_crop_pad(g: &mut Graph, n: &Node) -> Result<ValueId> {
     require(axes.len() == sizes.len(), "its shape is not one size for each axis")?;
     let mut signed = vec![[0, 0]; shape.len()];
     for (axis, size) in axes.into_iter().zip(sizes) {
-        let growth = size - shape[axis] as i64;
+        let growth = node::size(size)? as i64 - shape[axis] as i64;
         signed[axis] = [growth / 2, growth - growth / 2];
     }
     let (result, amounts) = cropped(g, n.input(0)?, &signed)?;

@@ -4,6 +4,7 @@ use super::super::walk::{Binding, Walker};
 use super::arrays::concat;
 use super::prelude::*;
 use super::{Results, walking};
+use crate::limits::{PASSES, Work};
 
 pub(super) const OPERATORS: Family = &[
     walking("ConcatFromSequence", "axis new_axis", concat_sequence),
@@ -17,36 +18,32 @@ pub(super) const OPERATORS: Family = &[
         scan,
     )
     .limits("It is unrolled."),
-    walking("SequenceAt", "", |_, n| {
-        let items = sequence(n)?;
+    walking("SequenceAt", "", |w, n| {
+        let items = sequence(w, n)?;
         Ok(vec![Binding::Tensor(items[position(n, 1, items.len(), 0)?])])
     }),
-    walking("SequenceConstruct", "", |_, n| Ok(vec![Binding::Sequence(n.inputs()?)])),
-    walking("SequenceEmpty", "dtype", |_, _| Ok(vec![Binding::Sequence(Vec::new())])),
-    walking("SequenceErase", "", |_, n| {
-        let mut items = sequence(n)?;
+    walking("SequenceConstruct", "", |_, n| Ok(vec![Binding::Sequence(n.inputs()?.into())])),
+    walking("SequenceEmpty", "dtype", |_, _| Ok(vec![Binding::Sequence([].into())])),
+    walking("SequenceErase", "", |w, n| {
+        let mut items = sequence(w, n)?;
         items.remove(position(n, 1, items.len(), 0)?);
-        Ok(vec![Binding::Sequence(items)])
+        Ok(vec![Binding::Sequence(items.into())])
     }),
-    walking("SequenceInsert", "", |_, n| {
-        let mut items = sequence(n)?;
+    walking("SequenceInsert", "", |w, n| {
+        let mut items = sequence(w, n)?;
         items.insert(position(n, 2, items.len(), 1)?, n.input(1)?);
-        Ok(vec![Binding::Sequence(items)])
+        Ok(vec![Binding::Sequence(items.into())])
     }),
     walking("SequenceLength", "", |w, n| {
-        Ok(vec![Binding::Tensor(w.graph.scalar(sequence(n)?.len() as i32))])
+        Ok(vec![Binding::Tensor(w.graph.scalar(sequence(w, n)?.len() as i32))])
     }),
     walking("SplitToSequence", "axis keepdims", split_to_sequence),
 ];
 
-/// The most passes of a loop, and the most tensors in a split sequence.
-const MOST_REPEATS: usize = 4096;
-
 fn check_repeats(count: usize) -> Result<()> {
-    let reason = || {
-        refusal(format!("it repeats more than {MOST_REPEATS} times: use an LSTM, GRU or RNN, or fewer steps"))
-    };
-    if count > MOST_REPEATS { Err(reason()) } else { Ok(()) }
+    let reason =
+        || refusal(format!("it repeats more than {PASSES} times: use an LSTM, GRU or RNN, or fewer steps"));
+    if count > PASSES { Err(reason()) } else { Ok(()) }
 }
 
 fn is_refused(bindings: &[Binding]) -> bool {
@@ -166,9 +163,12 @@ fn stack(g: &mut Graph, items: &[ValueId], axis: i64) -> Result<ValueId> {
     g.stack(items, node::axes(&[axis], g[first].shape.len() + 1)?[0])
 }
 
-fn sequence(n: &Node) -> Result<Vec<ValueId>> {
+/// A copy of the first input.
+fn sequence(walker: &Walker, n: &Node) -> Result<Vec<ValueId>> {
     match n.binding(0) {
-        Binding::Sequence(items) => Ok(items),
+        Binding::Sequence(items) => {
+            walker.graph.budget.spend(Work::Letters(items.len())).map(|()| items.to_vec())
+        }
         _ => Err(invalid("its first input is not a sequence")),
     }
 }
@@ -183,7 +183,8 @@ fn position(n: &Node, index: usize, len: usize, beyond: i64) -> Result<usize> {
 
 fn concat_sequence<'m>(walker: &mut Walker<'m>, n: &Node<'m>) -> Results<'m> {
     let join = if n.flag("new_axis", false)? { stack } else { concat };
-    Ok(vec![Binding::Tensor(join(&mut walker.graph, &sequence(n)?, n.required_integer("axis")?)?)])
+    let items = sequence(walker, n)?;
+    Ok(vec![Binding::Tensor(join(&mut walker.graph, &items, n.required_integer("axis")?)?)])
 }
 
 fn split_to_sequence<'m>(walker: &mut Walker<'m>, n: &Node<'m>) -> Results<'m> {
@@ -193,6 +194,7 @@ fn split_to_sequence<'m>(walker: &mut Walker<'m>, n: &Node<'m>) -> Results<'m> {
         node::sizes(&n.integers(1)?)?
     } else {
         let size = if is_given { node::size(n.integer_at(1)?)?.max(1) } else { 1 };
+        check_repeats(len.div_ceil(size))?;
         tabulate(len.div_ceil(size), |part| size.min(len - part * size))?
     };
     check_repeats(sizes.len())?;
@@ -201,5 +203,5 @@ fn split_to_sequence<'m>(walker: &mut Walker<'m>, n: &Node<'m>) -> Results<'m> {
     } else {
         g.unstack(input, axis)?
     };
-    Ok(vec![Binding::Sequence(items)])
+    Ok(vec![Binding::Sequence(items.into())])
 }

@@ -3,6 +3,7 @@
 
 use super::prelude::*;
 use crate::graph::{Interpolation, Sampling};
+use crate::limits::Work;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -58,6 +59,8 @@ pub(super) fn resize(g: &mut Graph, n: &Node) -> Result<ValueId> {
     let mut changes = Vec::new();
     for s in stretches(n)?.into_iter().filter(|s| s.from != s.to || s.scale != 1.0) {
         require(s.from > 0 && s.to > 0, "it resizes from or to nothing")?;
+        n.shape(0)?.with(s.axis, s.to)?;
+        g.budget.spend(Work::Products(s.to.saturating_mul(8)))?;
         let mut positions = tabulate(s.to, |at| mapping(at as f32, s))?;
         if mode == Mode::Nearest {
             positions.iter_mut().for_each(|at| *at = rounding(*at));
@@ -85,9 +88,7 @@ pub(super) fn resize(g: &mut Graph, n: &Node) -> Result<ValueId> {
             if mode == Mode::Nearest { Interpolation::Nearest } else { Interpolation::Linear };
         result = g.transpose(result, &order)?;
         result = g.resize(result, &sizes, interpolation, sampling)?;
-        let mut back: Vec<_> = (0..order.len()).collect();
-        back.sort_by_key(|&position| order[position]);
-        return g.transpose(result, &back);
+        return g.transpose(result, &node::inverse(&order));
     }
     for (s, positions, _) in changes {
         if mode == Mode::Nearest {

@@ -1,10 +1,11 @@
 //! `If` and `Case`. The branch that a constant picks is inlined, and otherwise each becomes a graph for IF.
 
+use super::super::Node;
 use super::super::walk::{Binding, Callee, Slot, Walker};
-use super::super::{MOST_DEPTH, Node};
 use super::trace::{Passed, Traced, like};
 use crate::graph::{Control, Graph, Operator, TensorType, Value, ValueId};
 use crate::import::{invalid, refusal, require};
+use crate::limits::CALL_DEPTH;
 use crate::{Error, Result};
 
 /// A scalar that says whether `value` is a number other than zero, or else whether it has elements.
@@ -64,7 +65,7 @@ fn cases_from<'m>(
     if known.is_some() || first == last {
         return walker.call(&branches[first], inputs[1..].to_vec(), "");
     }
-    require(first < MOST_DEPTH, "it has too many branches")?;
+    require(first < CALL_DEPTH, "it has too many branches")?;
     let mut predicate = inputs[0].clone();
     if let Binding::Tensor(index) = predicate {
         let (index, this) = (graph.reshape(index, &[])?, graph.scalar(first as i32));

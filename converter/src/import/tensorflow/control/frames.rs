@@ -7,9 +7,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use bytes::Bytes;
 
-use super::super::MOST_DEPTH;
 use super::super::body::node_of;
 use super::super::proto::{self, Argument, Callee, Definition, Function, Node, Setting};
+use crate::limits::CALL_DEPTH;
 
 struct Frame {
     parent: Option<usize>,
@@ -62,7 +62,7 @@ fn find_frames(nodes: &[Node]) -> (Vec<Option<usize>>, Vec<Frame>) {
         let node = &nodes[index];
         // Tools that strip control inputs leave constants outside, so the deepest input decides.
         let depth = place.map_or(0, |frame| frames[frame].depth);
-        if depths[index] >= Some(depth) || depth > MOST_DEPTH {
+        if depths[index] >= Some(depth) || depth > CALL_DEPTH {
             continue;
         }
         let name = node.attributes.get("frame_name").and_then(|attribute| attribute.setting.as_ref());

@@ -8,10 +8,8 @@ use super::branches::{known_truth, truth};
 use super::trace::{Passed, Traced, like};
 use crate::graph::{Control, ValueId};
 use crate::import::{invalid, refusal, require};
+use crate::limits::PASSES;
 use crate::{Result, Target};
-
-/// The most passes that are unrolled where a WHILE will not do.
-const MOST_PASSES: usize = 4096;
 
 /// A loop whose condition and body are graphs. Its slots are its arguments, then the tracked variables.
 pub struct Loop {
@@ -82,7 +80,7 @@ pub fn repeat(walker: &mut Walker, node: &Node, arguments: Vec<Binding>) -> Resu
     let must_unroll = walker.options.target == Target::Tflm
         || traced.condition.results[0].value.is_none()
         || (0..traced.slots.len()).any(|slot| is_needed(slot) && is_lost(slot));
-    let most = walker.options.longest_unrolled().max(if must_unroll { MOST_PASSES } else { 0 });
+    let most = walker.options.longest_unrolled().max(if must_unroll { PASSES } else { 0 });
     if passes.is_none_or(|passes| passes <= most) {
         let contents = walker.scope.contents.clone();
         match walker.repeatedly(|walker| unroll(walker, &functions, arguments.clone(), most))? {

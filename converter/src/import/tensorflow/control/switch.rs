@@ -3,14 +3,14 @@
 //! If the predicate is known, the other side is dead. If not, the walk adds both sides to the graph, and each `Merge`
 //! copies what it needs of them into the branches of an IF. Nothing then reads the originals.
 
-use super::super::MOST_DEPTH;
 use super::super::body::Step;
 use super::super::walk::{Binding, Scope, Slot, Walker};
 use super::branches::{known_truth, truth, uneven};
 use super::trace::{flatten, like};
 use crate::Result;
 use crate::graph::Control;
-use crate::import::{invalid, refusal, require};
+use crate::import::{check_depth, invalid, refusal};
+use crate::limits::Work;
 
 /// The predicates that decide whether a node runs, outermost first, each with the value that it must have.
 pub type Guard = Vec<(Binding, bool)>;
@@ -56,7 +56,8 @@ pub fn guarded<'m>(
     if guard.is_empty() {
         return translate(walker);
     }
-    require(guard.len() <= MOST_DEPTH, "its branches are nested too deeply")?;
+    check_depth(guard.len())?;
+    walker.budget.spend(Work::Items(guard.len() * (1 + walker.scope.contents.len())))?;
     let earlier = walker.scope.contents.clone();
     let first = walker.scope.graph.value_ids().len();
     let slot = translate(walker)?;
@@ -76,6 +77,7 @@ pub fn guarded<'m>(
 fn mark(walker: &mut Walker, first: usize, guard: &[(Binding, bool)]) {
     let Scope { graph, guarded, .. } = &mut walker.scope;
     for predicate in guard.iter().filter_map(|(predicate, _)| predicate.tensor()) {
+        graph.budget.note(Work::Items(graph.value_ids_from(first).len()));
         guarded.extend(graph.value_ids_from(first).map(|value| (value, predicate)));
     }
 }
@@ -133,7 +135,7 @@ fn select(walker: &mut Walker, guard: &[(Binding, bool)], taken: Binding, other:
 
     let Scope { graph, guarded, .. } = &walker.scope;
     let cones = values.map(|value| graph.cone(value, |value| guarded.contains(&(value, predicate))));
-    walker.budget.spend(cones[0].0.len() + cones[1].0.len())?;
+    walker.budget.spend(Work::Nodes(cones[0].0.len() + cones[1].0.len()))?;
     let read: Vec<_> = cones[0].1.union(&cones[1].1).copied().collect();
     let branches = [0, 1].map(|side| graph.outline(&cones[side].0, &read, values[side]));
     let [then, otherwise] = branches.map(|branch| walker.add_callee(branch));

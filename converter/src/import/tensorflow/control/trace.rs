@@ -8,6 +8,8 @@ use super::super::variables::Variable;
 use super::super::walk::{Binding, Scope, Walker};
 use crate::Result;
 use crate::graph::{Graph, Port, Value, ValueId};
+use crate::import::check_depth;
+use crate::limits::Work;
 
 /// Something that passes into or out of a graph.
 #[derive(Clone)]
@@ -104,9 +106,12 @@ impl Walker<'_> {
         varies: impl Fn(usize) -> bool,
         walk: impl FnOnce(&mut Self, Vec<Binding>) -> Result<Vec<Binding>>,
     ) -> Result<Traced> {
-        self.budget.spend(passed.len() / 4)?;
+        let depth = self.scope.depth + 1;
+        check_depth(depth)?;
+        self.budget.spend(Work::Values(passed.len()))?;
         let mut graph = Graph::callee();
         (graph.scope, graph.has_pure_calls) = (self.scope.graph.scope.clone(), true);
+        graph.budget = self.budget.clone();
         let (mut inputs, mut arguments) = (Vec::new(), Vec::new());
         for (position, Passed { binding, value }) in passed.iter().enumerate() {
             let outer = value.map(|value| &self.scope.graph[value]);
@@ -118,9 +123,9 @@ impl Walker<'_> {
         let tracked: Vec<_> = self.scope.contents.keys().copied().collect();
         let contents =
             tracked.iter().copied().zip(arguments.split_off(passed.len() - tracked.len())).collect();
-        let counted = graph.value_ids().len();
+        let shared = graph.value_ids().len();
         let outer =
-            std::mem::replace(&mut self.scope, Scope { graph, contents, counted, ..Scope::default() });
+            std::mem::replace(&mut self.scope, Scope { graph, contents, shared, depth, ..Scope::default() });
         let results = self.repeatedly(|walker| walk(walker, arguments));
         let results: Result<Vec<_>> =
             results.map(|results| results.into_iter().map(|it| self.pass(it)).collect());

@@ -9,6 +9,7 @@ use super::proto::{self, Argument, Definition, Setting};
 use super::{Node, tensor};
 use crate::graph::{Control, Graph, Shape, TensorType, ValueId};
 use crate::import::{invalid, refusal};
+use crate::limits::PARTS;
 use crate::{Options, Result};
 
 /// The detector's last stage. Its graphs state no shapes, since TensorFlow has no kernel for it.
@@ -72,9 +73,6 @@ fn detections(node: &Node) -> Result<Vec<(TensorType, Shape)>> {
 
 /// The `DataType` of each output, if the node or its definition gives them.
 fn types(node: &Node, definition: Option<&Definition>, settings: &Settings) -> Result<Option<Vec<i32>>> {
-    /// A definition cannot make a node ask for any amount of memory.
-    const MOST_OUTPUTS: i64 = 1 << 16;
-
     let of_output = |output: &Argument| {
         let setting = |name: &String| settings.get(name.as_str());
         let dtype = match (setting(&output.types_attribute), setting(&output.type_attribute)) {
@@ -89,7 +87,9 @@ fn types(node: &Node, definition: Option<&Definition>, settings: &Settings) -> R
             }
         };
         match setting(&output.count_attribute) {
-            Some(&&Setting::Integer(count @ 0..=MOST_OUTPUTS)) => Ok(vec![dtype; count as usize]),
+            Some(&&Setting::Integer(count)) if (0..=PARTS as i64).contains(&count) => {
+                Ok(vec![dtype; count as usize])
+            }
             _ if output.count_attribute.is_empty() => Ok(vec![dtype]),
             _ => Err(invalid(format!("its {} is not a number of outputs", output.count_attribute))),
         }

@@ -4,6 +4,7 @@ use flatling_schema::MirrorMode;
 use flatling_schema::options::ReverseSequenceOptions;
 
 use super::prelude::*;
+use crate::limits::PARTS;
 
 pub(super) const OPERATORS: Family = &[
     one("BroadcastTo", "", |g, n| g.broadcast_to(n.input(0)?, &n.sizes_at(1)?)),
@@ -45,7 +46,7 @@ pub(super) const OPERATORS: Family = &[
         let (axis, count) = (axis_at(n, 0, 1)?, size(n.required_integer("num_split")?)?);
         let len = n.shape(1)?[axis];
         require(
-            (1..=1 << 16).contains(&count) && len.is_multiple_of(count),
+            (1..=PARTS).contains(&count) && len.is_multiple_of(count),
             "its parts do not divide its input",
         )?;
         g.split(n.input(1)?, axis, &vec![len / count; count])
@@ -61,11 +62,7 @@ pub(super) const OPERATORS: Family = &[
         g.squeeze(n.input(0)?, (!axes.is_empty()).then_some(&axes))
     }),
     one("Tile", "", |g, n| g.tile(n.input(0)?, &n.sizes_at(1)?)),
-    one("Transpose", "", |g, n| {
-        let order = axes(&n.integers(1)?, n.shape(0)?.len())?;
-        require(order.len() == n.shape(0)?.len(), "its perm does not list every axis")?;
-        g.transpose(n.input(0)?, &order)
-    }),
+    one("Transpose", "", |g, n| g.transpose(n.input(0)?, &permutation(&n.integers(1)?, n.shape(0)?.len())?)),
     many("Unpack", "axis num", |g, n| g.unstack(n.input(0)?, n.shape(0)?.axis(n.integer("axis", 0)?)?)),
 ];
 

@@ -14,13 +14,8 @@ pub(super) const OPERATORS: Family = &[
     .limits(CONSTANT),
     one("Empty", "dtype init", |g, n| g.filled(0, n.dtype("dtype", TensorType::Float32)?, &n.sizes_at(0)?)),
     one("Fill", "index_type", |g, n| g.broadcast_to(n.input(1)?, &n.sizes_at(0)?)),
-    one("InvertPermutation", "", |g, n| {
-        let order = n.sizes_at(0)?;
-        let mut inverse = Vec::from_iter(0..order.len());
-        inverse.sort_by_key(|&position| order[position]);
-        list(g, &inverse, n.value(0)?.dtype)
-    })
-    .limits(CONSTANT),
+    one("InvertPermutation", "", |g, n| list(g, &inverse(&n.sizes_at(0)?), n.value(0)?.dtype))
+        .limits(CONSTANT),
     one("LinSpace", "", |g, n| {
         let (start, stop, count) = (n.real_at(0)?, n.real_at(1)?, size(n.integer_at(2)?)?);
         g.table(&[count], |at| start + (stop - start) / (count - 1).max(1) as f32 * at as f32)

@@ -29,7 +29,7 @@ mod prelude {
     pub(super) use super::{Family, axis_at, in_format, many, margins_at, one};
     pub(super) use crate::Result;
     pub(super) use crate::graph::{Graph, Operator, Shape, TensorType, ValueId};
-    pub(super) use crate::import::operands::{axes, missing, size, sizes};
+    pub(super) use crate::import::operands::{axes, inverse, missing, permutation, size, sizes};
     pub(super) use crate::import::{invalid, refusal, require};
 }
 

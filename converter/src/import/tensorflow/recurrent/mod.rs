@@ -197,11 +197,17 @@ impl Recognizer<'_> {
     fn collected(&self, outer: &Graph, slot: usize, next: ValueId) -> Option<ValueId> {
         let (update, Operator::DynamicUpdateSlice) = affine::producer(self.body, next)? else { return None };
         let (start, Operator::Mul(_)) = affine::producer(self.body, update.input(2))? else { return None };
+        let (check, Operator::Gather(_)) =
+            affine::producer(self.body, unreshaped(self.body, start.input(1)))?
+        else {
+            return None;
+        };
         let (list, item) = (self.body[next].shape, self.body[update.input(1)].shape);
         let fills = self.traced.slot_of(update.input(0)) == Some(slot)
             && (list[0], item[0], &list[1..]) == (self.passes, 1, &item[1..])
             && self.body[start.input(0)].integers()?.first() == Some(&1)
-            && self.counter(outer, start.input(1))?.start == 0;
+            && self.body[check.input(0)].integers()?.into_iter().eq(0..self.passes as i64)
+            && self.counter(outer, check.input(1))?.start == 0;
         fills.then(|| unreshaped(self.body, update.input(1)))
     }
 }

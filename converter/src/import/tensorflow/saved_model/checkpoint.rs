@@ -11,8 +11,10 @@ use super::super::{proto::Tensor, tensor};
 use super::proto::{Entry, Extent, Header};
 use super::table;
 use crate::graph::Shape;
+use crate::import::folder::Folder;
 use crate::import::invalid;
-use crate::{Error, Result, read_file};
+use crate::limits::{Budget, Work};
+use crate::{Error, Result};
 
 /// The key of the one string that is read.
 const OBJECTS: &[u8] = b"_CHECKPOINTABLE_OBJECT_GRAPH";
@@ -45,10 +47,10 @@ fn string(mut bytes: Bytes, checksum: u32) -> Option<Bytes> {
 }
 
 impl Checkpoint {
-    /// Reads the files that start with `prefix`, and verifies the checksum of every tensor of numbers.
-    pub fn open(prefix: &Path) -> Result<Self> {
+    /// Reads the files of `folder` that start with `prefix`, and verifies the checksum of every tensor of numbers.
+    pub fn open(folder: &mut Folder, prefix: &Path) -> Result<Self> {
         let unreadable = || damaged("its index is cut short, or does not match its checksums");
-        let index = table::read(&read_file(&file(prefix, ".index"))?.into());
+        let index = table::read(&folder.read(&file(prefix, ".index"))?);
         let mut index = index.ok_or_else(unreadable)?.into_iter();
         let header = index.next().filter(|(key, _)| key.is_empty());
         let header = header.and_then(|(_, bytes)| Header::decode(bytes).ok()).ok_or_else(unreadable)?;
@@ -57,6 +59,7 @@ impl Checkpoint {
         }
         let (mut shards, mut entries) = (HashMap::<_, (Bytes, u64)>::new(), HashMap::new());
         for (key, bytes) in index {
+            folder.budget.spend(Work::Items(16 + bytes.len()))?;
             let (entry, name) =
                 (Entry::decode(bytes).map_err(|_| unreadable())?, String::from_utf8_lossy(&key));
             let has_numbers = tensor::dtype(entry.dtype).is_ok();
@@ -67,7 +70,7 @@ impl Checkpoint {
             if entry.slices.is_empty() {
                 let path = file(prefix, &format!(".data-{:05}-of-{:05}", entry.shard, header.shards));
                 let (shard, used) = match shards.entry(entry.shard) {
-                    hash_map::Entry::Vacant(slot) => slot.insert((read_file(&path)?.into(), 0)),
+                    hash_map::Entry::Vacant(slot) => slot.insert((folder.read(&path)?, 0)),
                     hash_map::Entry::Occupied(slot) => slot.into_mut(),
                 };
                 *used = used.saturating_add(entry.size);
@@ -93,7 +96,7 @@ impl Checkpoint {
     }
 
     /// The tensor called `name`, if it holds numbers, or the `part` of it in a form such as `4 5 0,2:-`.
-    pub fn tensor(&self, name: &[u8], part: &[u8]) -> Result<Option<Tensor>> {
+    pub fn tensor(&self, name: &[u8], part: &[u8], budget: &Budget) -> Result<Option<Tensor>> {
         let Some((entry, bytes)) = self.entries.get(name) else { return Ok(None) };
         let shape = Shape::from_signed(entry.shape.dims.iter().map(|dim| dim.size))?;
         let misfit = || damaged(format!("the slices of '{}' do not fit it", String::from_utf8_lossy(name)));
@@ -101,7 +104,8 @@ impl Checkpoint {
         let raw = if entry.slices.is_empty() && part.is_empty() {
             bytes.clone()
         } else {
-            self.assemble(name, shape, &wanted).ok_or_else(misfit)?.into()
+            budget.spend(Work::Items(entry.slices.len() * (4 + name.len() / 16)))?;
+            budget.hold(self.assemble(name, shape, &wanted).ok_or_else(misfit)?.into())
         };
         let shape = wanted.0.iter().map(|range| range.len() as i64).collect();
         Ok(Some(Tensor { dtype: entry.dtype, shape, raw, ..Tensor::default() }))

@@ -13,26 +13,40 @@ use bytes::Bytes;
 use checkpoint::Checkpoint;
 
 use super::{Signature, Source, TensorFlowOptions, decode, text};
-use crate::import::invalid;
+use crate::import::folder::Folder;
+use crate::import::{check_signatures, invalid};
+use crate::limits::Budget;
 use crate::{Result, read_file};
 
 /// What the file with the graphs may be called.
 pub const FILES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
 
 /// Reads the SavedModel in `folder`.
-pub(super) fn read(folder: &Path, options: &TensorFlowOptions) -> Result<Source> {
+pub(super) fn read(folder: &Path, budget: &Budget, options: &TensorFlowOptions) -> Result<Source> {
     let Some(path) = FILES.iter().map(|name| folder.join(name)).find(|path| path.is_file()) else {
         return Err(invalid("this is not a SavedModel: name the folder that has saved_model.pb in it"));
     };
     let bytes = read_file(&path)?;
+    budget.extend(bytes.len() as u64);
     let model: proto::SavedModel =
         if path.ends_with(FILES[0]) { decode(bytes.into(), "SavedModel")? } else { text::message(&bytes)? };
-    restore(choose(model.graphs, &options.tags)?, &folder.join("variables").join("variables"), options)
+    restore(
+        choose(model.graphs, &options.tags)?,
+        Folder::of(&path, budget),
+        "variables/variables".as_ref(),
+        options,
+    )
 }
 
 /// Reads the `.meta` file at `path`, with the checkpoint of the same name.
-pub(super) fn read_meta(path: &Path, bytes: Bytes, options: &TensorFlowOptions) -> Result<Source> {
-    restore(decode(bytes, "MetaGraphDef")?, &path.with_extension(""), options)
+pub(super) fn read_meta(
+    path: &Path,
+    bytes: Bytes,
+    budget: &Budget,
+    options: &TensorFlowOptions,
+) -> Result<Source> {
+    let prefix = Path::new(path.file_stem().unwrap_or_default());
+    restore(decode(bytes, "MetaGraphDef")?, Folder::of(path, budget), prefix, options)
 }
 
 /// The graph with exactly the given `tags`.
@@ -52,16 +66,22 @@ fn choose(mut graphs: Vec<proto::MetaGraph>, tags: &[String]) -> Result<proto::M
     }
 }
 
-/// The graph with its signatures, and the variables of the checkpoint at `prefix`.
-fn restore(meta: proto::MetaGraph, prefix: &Path, options: &TensorFlowOptions) -> Result<Source> {
-    let restored = restore::trace(&meta.graph, &meta.saver.restore);
+/// The graph with its signatures, and the variables of the checkpoint at `prefix` in `folder`.
+fn restore(
+    meta: proto::MetaGraph,
+    mut folder: Folder,
+    prefix: &Path,
+    options: &TensorFlowOptions,
+) -> Result<Source> {
+    let budget = folder.budget;
+    let restored = restore::trace(&meta.graph, &meta.saver.restore, budget)?;
     let mut source = Source { graph: meta.graph, ..Source::default() };
     let (mut nodes, mut checkpointed) = (HashMap::new(), Bytes::new());
     if !restored.is_empty() {
-        let checkpoint = Checkpoint::open(prefix)?;
+        let checkpoint = Checkpoint::open(&mut folder, prefix)?;
         for restore::Restored { variable, node, key, part } in restored {
             // One that the checkpoint lacks must not pass for one that was never saved, so it gets no type.
-            source.variables.insert(variable, checkpoint.tensor(&key, &part)?.unwrap_or_default());
+            source.variables.insert(variable, checkpoint.tensor(&key, &part, budget)?.unwrap_or_default());
             nodes.insert(key, node);
         }
         checkpointed = checkpoint.objects();
@@ -80,8 +100,9 @@ fn restore(meta: proto::MetaGraph, prefix: &Path, options: &TensorFlowOptions) -
         if others.is_empty() {
             others = objects.functions();
         }
+        check_signatures(others.len())?;
         for path in others {
-            source.signatures.extend(objects.export(&path, &mut source.graph)?);
+            source.signatures.extend(objects.export(&path, &mut source.graph, budget)?);
         }
     }
     Ok(source)

@@ -12,6 +12,7 @@ use super::super::proto::{self, Callee, Node, Setting};
 use super::super::{Signature, decode};
 use crate::Result;
 use crate::import::{invalid, require};
+use crate::limits::{Budget, Work};
 
 /// A `SavedObjectGraph`, or a checkpoint's `TrackableObjectGraph`, which numbers its objects alike.
 #[derive(PartialEq, Message)]
@@ -159,18 +160,18 @@ impl Structure {
     }
 }
 
-pub struct Objects {
+pub struct Objects<'a> {
     graph: ObjectGraph<Object>,
     /// The node of each object that is a variable.
-    variables: HashMap<usize, String>,
+    variables: HashMap<usize, &'a String>,
 }
 
-impl Objects {
+impl<'a> Objects<'a> {
     /// Reads the objects as they were `saved` and `checkpointed`. `nodes` has the variable for each key.
-    pub fn new(saved: Bytes, checkpointed: Bytes, nodes: &HashMap<Bytes, String>) -> Result<Self> {
+    pub fn new(saved: Bytes, checkpointed: Bytes, nodes: &'a HashMap<Bytes, String>) -> Result<Self> {
         let checkpointed: ObjectGraph<Checkpointed> = decode(checkpointed, "checkpoint")?;
         let variable = |(object, checkpointed): (usize, &Checkpointed)| {
-            Some((object, nodes.get(&checkpointed.tensors.first()?.key)?.clone()))
+            Some((object, nodes.get(&checkpointed.tensors.first()?.key)?))
         };
         let variables = checkpointed.objects.iter().enumerate().filter_map(variable).collect();
         Ok(Self { graph: decode(saved, "SavedModel")?, variables })
@@ -186,7 +187,7 @@ impl Objects {
     }
 
     /// Adds a call of the function at `path` to `graph`, if there is one.
-    pub fn export(&self, path: &str, graph: &mut proto::Graph) -> Result<Option<Signature>> {
+    pub fn export(&self, path: &str, graph: &mut proto::Graph, budget: &Budget) -> Result<Option<Signature>> {
         let objects = &self.graph.objects;
         let child = |parent: &Object, name: &str| {
             objects.get(parent.children.iter().find(|child| child.name == name)?.object as usize)
@@ -194,14 +195,21 @@ impl Objects {
         let object = objects.first().and_then(|root| path.split('.').try_fold(root, child));
         let signature = match object.map_or(&[][..], traces) {
             [] => return Ok(None),
-            [function] => self.call(path, function, graph),
+            [function] => self.call(path, function, graph, budget),
             _ => Err(invalid("it was traced several times: save it with an input_signature")),
         };
         signature.map(Some).map_err(|error| invalid(format!("the function '{path}': {error}")))
     }
 
-    fn call(&self, path: &str, function: &str, graph: &mut proto::Graph) -> Result<Signature> {
+    fn call(
+        &self,
+        path: &str,
+        function: &str,
+        graph: &mut proto::Graph,
+        budget: &Budget,
+    ) -> Result<Signature> {
         let trace = self.graph.traces.get(function).ok_or_else(|| invalid("it is missing from the file"))?;
+        budget.spend(Work::Items(trace.encoded_len()))?;
         // No name in a file has a space.
         let name = format!("call {}", graph.nodes.len());
         let mut signature = Signature { name: path.into(), ..Signature::default() };
@@ -224,10 +232,10 @@ impl Objects {
         let mut inputs: Vec<_> = signature.inputs.iter().map(|(_, node)| node.clone()).collect();
         for &object in &trace.captured {
             let constant = || self.graph.objects.get(object as usize)?.constant.as_ref()?.names.first();
-            let node = self.variables.get(&(object as usize)).or_else(constant);
-            inputs.push(
-                node.ok_or_else(|| invalid("it uses a table or a file, which is not supported"))?.clone(),
-            );
+            let node = self.variables.get(&(object as usize)).copied().or_else(constant);
+            let node = node.ok_or_else(|| invalid("it uses a table or a file, which is not supported"))?;
+            budget.spend(Work::Letters(node.len()))?;
+            inputs.push(node.clone());
         }
         let callee = Setting::Callee(Callee { name: function.into(), ..Callee::default() });
         let attributes = [("f".into(), callee.into())].into();

@@ -7,7 +7,9 @@ use bytes::Bytes;
 use super::super::body::Body;
 use super::super::library::Library;
 use super::super::proto::{self, Setting};
-use super::super::{MOST_DEPTH, variables};
+use super::super::variables;
+use crate::Result;
+use crate::limits::{Budget, CALL_DEPTH, Work};
 
 /// A variable, and what is restored to it.
 pub struct Restored {
@@ -30,16 +32,17 @@ enum Role<'m> {
 
 struct Tracer<'m> {
     library: &'m Library<'m>,
+    budget: &'m Budget,
     called: HashSet<&'m str>,
     restored: Vec<Restored>,
 }
 
 /// What the node called `restore` assigns.
-pub fn trace(graph: &proto::Graph, restore: &str) -> Vec<Restored> {
+pub fn trace(graph: &proto::Graph, restore: &str, budget: &Budget) -> Result<Vec<Restored>> {
     let library = Library::new([graph], Vec::new());
-    let mut tracer = Tracer { library: &library, called: HashSet::new(), restored: Vec::new() };
+    let mut tracer = Tracer { library: &library, budget, called: HashSet::new(), restored: Vec::new() };
     tracer.run(&Body::of_graph(graph, &[], &[restore], &library), Vec::new(), 0);
-    tracer.restored
+    budget.check().map(|()| tracer.restored)
 }
 
 impl<'m> Tracer<'m> {
@@ -50,6 +53,9 @@ impl<'m> Tracer<'m> {
             let role = |(slot, output): (usize, usize)| slots.get(slot)?.get(output).cloned();
             let inputs = step.inputs.iter().map(|tap| tap.place.and_then(role).unwrap_or(Role::Other));
             let outputs = self.step(step.node, inputs.collect(), depth);
+            if self.budget.spend(Work::Items(outputs.len())).is_err() {
+                return;
+            }
             slots.push(outputs);
         }
     }
@@ -68,11 +74,12 @@ impl<'m> Tracer<'m> {
                     .collect();
             }
             ("Assign" | "AssignVariableOp", [Role::Variable(variable), Role::Saved(key, part)], ..) => {
-                let (node, variable) = (variable.name.clone(), variables::name_of(variable).into());
+                let (node, variable) = (variable.name.clone(), variables::name_of(variable).to_owned());
+                self.budget.note(Work::Letters(node.len() + variable.len() + key.len() + part.len()));
                 self.restored.push(Restored { variable, node, key: key.clone(), part: part.clone() });
             }
             (_, _, _, Some(Setting::Callee(callee)))
-                if depth < MOST_DEPTH && self.called.insert(&callee.name) =>
+                if depth < CALL_DEPTH && self.called.insert(&callee.name) =>
             {
                 if let Some(function) = self.library.function(0, &callee.name) {
                     self.run(self.library.body(function), inputs, depth + 1);

@@ -2,11 +2,10 @@
 
 use bytes::{Buf, Bytes};
 
+use crate::limits::unpacked_source;
+
 const FOOTER_BYTES: usize = 48;
 const MAGIC: u64 = 0xdb47_7524_8b80_fb57;
-
-/// How far compression and shared prefixes may unfold a file.
-const MOST_GROWTH: usize = 256;
 
 /// The checksum of `bytes`, masked as tables and checkpoints store it.
 pub fn checksum(bytes: &[u8]) -> u32 {
@@ -18,7 +17,7 @@ pub fn read(file: &Bytes) -> Option<Vec<(Vec<u8>, Bytes)>> {
     let mut footer = file.slice(file.len().checked_sub(FOOTER_BYTES)?..);
     footer.ends_with(&MAGIC.to_le_bytes()).then_some(())?;
     let _metadata = (number(&mut footer)?, number(&mut footer)?);
-    let mut reader = Reader { file, allowance: file.len().saturating_mul(MOST_GROWTH) };
+    let mut reader = Reader { file, allowance: unpacked_source(file.len()) };
     let mut entries = Vec::new();
     for (_, place) in reader.block(footer)? {
         entries.extend(reader.block(place)?);
@@ -28,7 +27,8 @@ pub fn read(file: &Bytes) -> Option<Vec<(Vec<u8>, Bytes)>> {
 
 struct Reader<'a> {
     file: &'a Bytes,
-    allowance: usize,
+    /// How far compression and shared prefixes may still unfold it.
+    allowance: u64,
 }
 
 impl Reader<'_> {
@@ -44,7 +44,7 @@ impl Reader<'_> {
             (shared <= key.len() && own.checked_add(len)? <= block.len()).then_some(())?;
             key.truncate(shared);
             key.extend(block.split_to(own));
-            self.spend(key.len())?;
+            self.spend(key.len() + size_of::<(Vec<u8>, Bytes)>())?;
             entries.push((key.clone(), block.split_to(len)));
         }
         Some(entries)
@@ -65,7 +65,7 @@ impl Reader<'_> {
     }
 
     fn spend(&mut self, bytes: usize) -> Option<()> {
-        self.allowance.checked_sub(bytes).map(|rest| self.allowance = rest)
+        self.allowance.checked_sub(bytes as u64).map(|rest| self.allowance = rest)
     }
 }
 

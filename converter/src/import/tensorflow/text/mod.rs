@@ -11,8 +11,7 @@ use nom::character::complete::one_of;
 pub(super) use protobuf::{Message, Value, messages, read as message};
 use scan::{Scanner, word};
 
-use super::{Format, proto};
-use crate::Result;
+use super::Format;
 
 /// The format of `bytes`, if they are a GraphDef in protobuf's text form, or MLIR.
 pub(super) fn recognize(bytes: &[u8]) -> Option<Format> {
@@ -43,9 +42,4 @@ pub(super) fn recognize(bytes: &[u8]) -> Option<Format> {
         || ["\"builtin.", "\"func.", "\"tf_saved_model."].iter().any(|start| scanner.sees(start))
         || (scanner.take(one_of("#!").and(word)).is_some() && scanner.sees("="));
     is_mlir.then_some(Format::Mlir)
-}
-
-/// A GraphDef in protobuf's text form.
-pub(super) fn graph(bytes: &[u8]) -> Result<proto::Graph> {
-    message(bytes)
 }

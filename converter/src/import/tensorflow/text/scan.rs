@@ -9,11 +9,10 @@ use nom::combinator::recognize;
 use nom::multi::many0_count;
 use nom::{IResult, Parser};
 
+use crate::error::quoted;
 use crate::import::invalid;
+use crate::limits::TEXT_DEPTH;
 use crate::{Error, Result};
-
-/// How deeply brackets may nest, as in protobuf's own parsers. It bounds the parsers' recursion.
-pub(super) const DEEPEST: usize = 100;
 
 /// The result of a token's parser. The scanner words the error.
 pub(super) type Token<'a, T> = IResult<&'a str, T, ()>;
@@ -138,8 +137,10 @@ impl<'a> Scanner<'a> {
     /// Counts a level of nesting that has no bracket.
     pub fn descend(&mut self) -> Result<()> {
         self.depth += 1;
-        if self.depth > DEEPEST {
-            return Err(self.error(self.place(), format!("nesting deeper than {DEEPEST} levels is not read")));
+        if self.depth > TEXT_DEPTH {
+            return Err(
+                self.error(self.place(), format!("nesting deeper than {TEXT_DEPTH} levels is not read"))
+            );
         }
         Ok(())
     }
@@ -182,14 +183,7 @@ impl<'a> Scanner<'a> {
     }
 
     pub fn expected(&self, what: &str) -> Error {
-        const LONGEST_SHOWN: usize = 40;
-
-        let found = match self.rest.split_whitespace().next() {
-            Some(token) => {
-                format!("'{}'", String::from_iter(token.chars().take(LONGEST_SHOWN)).escape_debug())
-            }
-            None => "the end of the text".into(),
-        };
+        let found = self.rest.split_whitespace().next().map_or("the end of the text".into(), quoted);
         self.error(self.place(), format!("expected {what}, found {found}"))
     }
 

@@ -1,11 +1,13 @@
 //! Turns the operations of one function into nodes.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use super::syntax::{Attribute, Operation, Region, Use};
 use super::{Module, settings};
 use crate::Result;
 use crate::import::tensorflow::{proto, tensor};
+use crate::limits::Work;
 
 /// What a value's name stands for.
 #[derive(Clone)]
@@ -57,6 +59,10 @@ impl<'m, 'b> Body<'m, 'b> {
 
     /// `wanted`, or a name like it that no node has yet.
     pub fn unique(&mut self, wanted: &str) -> String {
+        /// A name is copied for each use, and one location can give it to any number of nodes.
+        const LONGEST: usize = 1024;
+
+        let wanted = &wanted[..wanted.floor_char_boundary(LONGEST)];
         let wanted = wanted.strip_suffix(":0").unwrap_or(wanted).replace([':', '^'], "_");
         let mut name = wanted.clone();
         while self.names.contains_key(&name) {
@@ -83,10 +89,12 @@ impl<'m, 'b> Body<'m, 'b> {
     }
 
     /// What the node for `operation` was called before it was printed, or else its line.
-    pub fn name_of(&self, operation: &Operation) -> String {
-        let located = || self.module.file.locations.resolve(&operation.location).map(|name| name.to_string());
-        let stated = operation.attribute("name").text().filter(|name| !name.is_empty()).map(String::from);
-        stated.or_else(located).unwrap_or_else(|| format!("line_{}", self.module.line(operation.place)))
+    pub fn name_of(&self, operation: &Operation) -> Rc<str> {
+        let located = || self.module.file.locations.resolve(&operation.location);
+        let stated = operation.attribute("name").text().filter(|name| !name.is_empty()).map(Rc::from);
+        stated
+            .or_else(located)
+            .unwrap_or_else(|| format!("line_{}", self.module.line(operation.place)).into())
     }
 
     /// Adds the node for `operation`, and returns its first `outputs` outputs. It has `settings` besides its own.
@@ -100,6 +108,7 @@ impl<'m, 'b> Body<'m, 'b> {
     ) -> Vec<Bound<'m>> {
         let mut attributes = settings::of_node(operation, operator);
         attributes.extend(settings);
+        self.module.budget.note(Work::Letters(proto::letters(&attributes)));
         let is_stateless = matches!(operation.attribute("is_stateless"), Attribute::Flag(true));
         let calls = ["f", "body", "then_branch", "branches"].iter().any(|key| attributes.contains_key(*key));
         let name = self.push(&self.name_of(operation), operator, inputs, attributes);

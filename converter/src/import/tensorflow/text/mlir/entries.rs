@@ -9,6 +9,7 @@ use crate::Result;
 use crate::graph::DEFAULT_SIGNATURE;
 use crate::import::tensorflow::proto::{self, Setting};
 use crate::import::tensorflow::{Signature, Source, tensor};
+use crate::limits::Work;
 
 const EXPORTED: &str = "tf_saved_model.exported_names";
 const ENTRY: &str = "tf.entry_function";
@@ -114,7 +115,9 @@ impl<'m> Body<'m, '_> {
         let undefined = || self.module.error(function.place, format!("@{name} is not defined"));
         let global = self.module.symbols.get(name).ok_or_else(undefined)?;
         if tensor::name(stated.dtype) != "RESOURCE" {
-            return Ok(self.push(name, "Const", Vec::new(), settings::of_node(global, "Const")));
+            let attributes = settings::of_node(global, "Const");
+            self.module.budget.spend(Work::Letters(proto::letters(&attributes)))?;
+            return Ok(self.push(name, "Const", Vec::new(), attributes));
         }
         let mut attributes = stated.contents.as_deref().map(settings::declaring).unwrap_or_default();
         attributes.insert("shared_name".into(), Setting::Text(name.to_owned().into()).into());

@@ -17,6 +17,7 @@ use syntax::{Operation, Region};
 use super::scan::Place;
 use crate::import::invalid;
 use crate::import::tensorflow::{Source, proto};
+use crate::limits::Budget;
 use crate::{Error, Result};
 
 pub(super) const COMMENT: &str = "//";
@@ -25,12 +26,12 @@ pub(super) const COMMENT: &str = "//";
 pub(super) const BYTECODE: &[u8] = b"ML\xefR";
 
 /// An MLIR module. All its functions are in the graph's library, and each entry point has a signature.
-pub(in super::super) fn read(bytes: &[u8]) -> Result<Source> {
+pub(in super::super) fn read(bytes: &[u8], budget: &Budget) -> Result<Source> {
     if bytes.starts_with(BYTECODE) {
         return Err(invalid("this is MLIR bytecode: print it as text first, with tf-opt"));
     }
     let file = parse::file(bytes)?;
-    let module = Module::new(&file)?;
+    let module = Module::new(&file, budget)?;
     for function in module.functions() {
         let mut lowered = Body::new(&module).function(
             function.name,
@@ -49,6 +50,8 @@ pub(in super::super) fn read(bytes: &[u8]) -> Result<Source> {
 /// What the bodies of all functions share.
 struct Module<'m> {
     file: &'m parse::File<'m>,
+    /// Regions and entry points copy what they take from outside.
+    budget: &'m Budget,
     operations: &'m [Operation<'m>],
     symbols: HashMap<&'m str, &'m Operation<'m>>,
     /// The offset of each line break.
@@ -67,7 +70,7 @@ struct Function<'m> {
 }
 
 impl<'m> Module<'m> {
-    fn new(file: &'m parse::File<'m>) -> Result<Self> {
+    fn new(file: &'m parse::File<'m>, budget: &'m Budget) -> Result<Self> {
         let mut operations = &file.operations[..];
         while let [only] = operations
             && matches!(&*only.name, "builtin.module" | "module")
@@ -76,7 +79,7 @@ impl<'m> Module<'m> {
         }
         let breaks = file.scanner.text().match_indices('\n').map(|(offset, _)| offset).collect();
         let (symbols, library) = Default::default();
-        let mut module = Self { file, operations, symbols, breaks, has_state: false, library };
+        let mut module = Self { file, budget, operations, symbols, breaks, has_state: false, library };
         for operation in operations {
             if !operation.name.starts_with("tf_saved_model.") && operation.name != "func.func" {
                 let message = format!("expected one module of functions, found {}", operation.name);

@@ -6,6 +6,7 @@ use super::body::{Body, Bound, yielded};
 use super::syntax::{Operation, Region, Use};
 use crate::Result;
 use crate::import::tensorflow::proto::{self, Setting};
+use crate::limits::Work;
 
 /// The values that `regions` read but do not define, each once.
 fn free_values<'m>(regions: &'m [Region<'m>]) -> Vec<Use<'m>> {
@@ -65,6 +66,7 @@ impl<'m> Body<'m, '_> {
 
     fn bind(&mut self, name: &'m str, index: usize, value: Bound<'m>) {
         let results = self.values.entry(name).or_default();
+        self.module.budget.note(Work::Items(index.saturating_sub(results.len())));
         results.resize(results.len().max(index + 1), Bound::Control(None));
         results[index] = value;
     }
@@ -88,6 +90,7 @@ impl<'m> Body<'m, '_> {
         captures: &Captures<'m>,
         results: &[Use],
     ) -> Result<proto::Callee> {
+        self.module.budget.spend(Work::Nodes(captures.constants.len() + captures.passed.len()))?;
         let mut function = Body::new(self.module).function("", region, captures, results)?;
         let mut library = self.module.library.borrow_mut();
         let name = format!("region {} on line {}", library.len(), self.module.line(operation.place));
