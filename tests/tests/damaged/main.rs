@@ -1,18 +1,20 @@
-//! A damaged model gives a result or an error, never a panic.
+//! A damaged model, source or file of samples gives a result or an error, never a panic.
 //!
-//! `FLATLING_MUTANTS` sets how many damaged copies of each recorded model are tried. For each place that
-//! panics, the smallest model is saved, ready to be moved to `fixtures/damaged`.
+//! `FLATLING_MUTANTS` sets how long the search is. For each place that panics, the smallest input is saved.
 
 mod exercise;
 mod mutate;
+mod sources;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::{env, fs, panic};
 
 use exercise::exercise;
+use prost::Message;
 
 thread_local! {
     /// The place and message of this thread's last panic.
@@ -30,6 +32,16 @@ struct Tally {
 
 impl Tally {
     fn try_model(&mut self, name: &str, model: &[u8]) {
+        self.attempt(&format!("{name}.tflite"), model, || exercise(model));
+    }
+
+    /// Does `work`, which the file `name` with the bytes `model` would repeat.
+    fn attempt<E: Display>(
+        &mut self,
+        name: &str,
+        model: &[u8],
+        work: impl FnOnce() -> Result<(), E> + panic::UnwindSafe,
+    ) {
         static HOOK: Once = Once::new();
         HOOK.call_once(|| {
             let print = panic::take_hook();
@@ -41,7 +53,8 @@ impl Tally {
                 LAST_PANIC.set((place, panic.payload_as_str().unwrap_or_default().into()));
             }));
         });
-        match panic::catch_unwind(|| exercise(model).map_err(|error| error.to_string())) {
+        let outcome = panic::catch_unwind(|| work().map_err(|error| error.to_string()));
+        match outcome {
             Ok(Ok(())) => self.ran += 1,
             Ok(Err(_)) => self.refused += 1,
             Err(_) => {
@@ -56,7 +69,7 @@ impl Tally {
     fn assert_no_panics(&self) {
         let mut report = String::new();
         for (place, (message, name, model)) in &self.panics {
-            let saved = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name).with_added_extension("tflite");
+            let saved = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
             fs::write(&saved, model).unwrap();
             report += &format!("{place}: {message}: {}\n", saved.display());
         }
@@ -69,14 +82,17 @@ fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
 }
 
+fn mutants() -> usize {
+    env::var("FLATLING_MUTANTS").map_or(40, |count| count.parse().unwrap())
+}
+
 #[test]
 fn mutants_never_panic() {
-    let mutants = env::var("FLATLING_MUTANTS").map_or(40, |count| count.parse().unwrap());
     let mut tally = Tally::default();
     for path in files("operators", "cases") {
         for (position, case) in flatling_cases::parse(&fs::read(path).unwrap()).enumerate() {
             let mut random = fastrand::Rng::with_seed(position as u64);
-            for number in 0..mutants {
+            for number in 0..mutants() {
                 let mut model = case.model.to_vec();
                 for _ in 0..random.choice([1, 1, 2, 2, 3, 5]).unwrap() {
                     mutate::mutate(&mut model, &mut random);
@@ -92,10 +108,33 @@ fn mutants_never_panic() {
 }
 
 #[test]
+fn damaged_sources_never_panic() {
+    let (mut tally, mut random) = (Tally::default(), fastrand::Rng::with_seed(mutants() as u64));
+    for (kind, seeds) in sources::seeds(&flatling_tests::fixture("")) {
+        // A kind whose files are small gets more tries in the same time.
+        let size = seeds.iter().map(Message::encoded_len).sum::<usize>() / seeds.len();
+        let (tries, before) = (mutants() * (10_000 / size).clamp(1, 8), (tally.ran, tally.refused));
+        for number in 0..tries {
+            let mut source = random.choice(&seeds).unwrap().clone();
+            source.damage(random.choice(&seeds).unwrap(), &mut random);
+            tally.attempt(&format!("{kind}.{number}.source"), &source.encode_to_vec(), || source.exercise());
+        }
+        let (ran, refused) = (tally.ran - before.0, tally.refused - before.1);
+        println!("{kind}: {ran} mutants were read, and {refused} were refused");
+        assert!(ran > 0 && refused > 0, "the damage to {kind} is too light or too heavy");
+    }
+    tally.assert_no_panics();
+}
+
+#[test]
 fn extreme_models_neither_panic_nor_hang() {
     let mut tally = Tally::default();
     for path in files("damaged", "tflite") {
         tally.try_model(path.file_stem().unwrap().to_str().unwrap(), &fs::read(&path).unwrap());
+    }
+    for path in files("damaged", "source") {
+        let (name, bytes) = (path.file_name().unwrap().to_str().unwrap(), fs::read(&path).unwrap());
+        tally.attempt(name, &bytes, || sources::Source::decode(&bytes[..]).unwrap().exercise());
     }
     tally.assert_no_panics();
     assert!(tally.ran + tally.refused > 0);
