@@ -4,12 +4,12 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use flatling_converter::data::Data;
-use flatling_converter::{plan_for_host, read_file};
-use flatling_runtime::{Interpreter, Threads};
+use flatling_runtime::Interpreter;
 
 use crate::data::DataArguments;
+use crate::host::Hosted;
 
 /// Time one invocation on this machine
 #[derive(clap::Args)]
@@ -35,19 +35,20 @@ const LEAST_RUNS: usize = 10;
 
 pub fn main(arguments: &Arguments) -> Result<String> {
     let data = arguments.input.as_deref().map(|path| arguments.data.open(path)).transpose()?;
-    let (model, mut threads) = (read_file(&arguments.model)?, Threads::new(arguments.threads)?);
-    let plan = plan_for_host(&model).with_context(|| arguments.model.display().to_string())?;
-    let mut arena = plan.arena();
-    let mut interpreter = Interpreter::new(plan.program(), &mut arena)?;
-    interpreter.set_threads(&mut threads);
+    let start = Instant::now();
+    let mut hosted = Hosted::open(&arguments.model, arguments.threads)?;
+    let (mut interpreter, load) = (hosted.interpreter()?, start.elapsed().as_secs_f64() * 1e6);
     let (mut times, backend) = (time(&mut interpreter, data.as_ref())?, interpreter.backend());
     times.sort_by(f64::total_cmp);
     let (median, least, runs) = (times[times.len() / 2], times[0], times.len());
     Ok(if arguments.json {
-        serde_json::json!({ "median_us": median, "min_us": least, "runs": runs, "backend": backend.name() })
+        serde_json::json!({ "median_us": median, "min_us": least, "runs": runs, "load_us": load, "backend": backend.name() })
             .to_string()
     } else {
-        format!("median {median:.1} us, fastest {least:.1} us, over {runs} runs on the {backend} back end")
+        format!(
+            "median {median:.1} us, fastest {least:.1} us, over {runs} runs on the {backend} back end\n\
+             loading took {load:.0} us"
+        )
     })
 }
 

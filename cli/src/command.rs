@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-use crate::{bench, c, compare, convert, features, inspect, run};
+use crate::output::Warn;
+use crate::{bench, c, compare, convert, features, inspect, run, samples};
 
 /// Converts trained models to TFLite files, and runs those exactly as a microcontroller does.
 #[derive(Parser)]
@@ -20,6 +21,7 @@ enum Command {
     CArray(c::array::Arguments),
     Bench(bench::Arguments),
     Features(features::Arguments),
+    Samples(samples::Arguments),
     /// Print the script that makes a shell complete these commands
     Completions {
         /// The shell
@@ -28,16 +30,17 @@ enum Command {
 }
 
 impl Command {
-    fn run(self) -> Result<String> {
+    fn run(self, warn: Warn) -> Result<String> {
         match self {
-            Self::Convert(arguments) => convert::main(arguments),
-            Self::Compare(arguments) => compare::main(arguments),
-            Self::Run(arguments) => run::main(&arguments),
-            Self::Inspect(arguments) => inspect::main(&arguments),
+            Self::Convert(arguments) => convert::main(arguments, warn),
+            Self::Compare(arguments) => compare::main(arguments, warn),
+            Self::Run(arguments) => run::main(&arguments, warn),
+            Self::Inspect(arguments) => inspect::main(&arguments, warn),
             Self::CLibrary(arguments) => c::library::main(&arguments),
             Self::CArray(arguments) => c::array::main(&arguments),
             Self::Bench(arguments) => bench::main(&arguments),
             Self::Features(arguments) => features::main(&arguments),
+            Self::Samples(arguments) => samples::main(&arguments, warn),
             Self::Completions { shell } => completions(shell),
         }
     }
@@ -45,12 +48,17 @@ impl Command {
 
 /// Runs a command line, which starts with the program's name, and prints its result. Bad usage ends the process.
 pub fn main(words: impl IntoIterator<Item = OsString>) -> ExitCode {
-    crate::exit(Command::parse_from(words).run().and_then(|text| crate::print((text + "\n").as_bytes())))
+    let mut warn = |warnings: &[String]| warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    crate::exit(
+        Command::parse_from(words).run(&mut warn).and_then(|text| crate::print((text + "\n").as_bytes())),
+    )
 }
 
-/// Like [`main`], but returns what that would print.
-pub fn call(words: impl IntoIterator<Item = OsString>) -> Result<String> {
-    Command::try_parse_from(words)?.run()
+/// Like [`main`], but returns the result and the warnings that that would print.
+pub fn call(words: impl IntoIterator<Item = OsString>) -> Result<(String, Vec<String>)> {
+    let mut warnings = Vec::new();
+    let result = Command::try_parse_from(words)?.run(&mut |more| warnings.extend_from_slice(more))?;
+    Ok((result, warnings))
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<String> {

@@ -1,14 +1,14 @@
 //! `flatling compare`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use comfy_table::{CellAlignment, Table, presets};
 use flatling_converter::compare::{self, Comparison, Depth, LayerError, OutputError};
-use flatling_converter::{Options, plan_for_host};
+use flatling_converter::{Options, convert, plan_for_host};
 
-use crate::convert::{Bar, SourceArguments};
+use crate::convert::SourceArguments;
 use crate::data::{DataArguments, LabelArguments};
+use crate::output::{self, Bar, Warn};
 
 /// Run two models on the same samples, and show where their results differ
 #[derive(clap::Args)]
@@ -31,17 +31,12 @@ pub struct Arguments {
     labels: LabelArguments,
 }
 
-pub fn main(arguments: Arguments) -> Result<String> {
+pub fn main(arguments: Arguments, warn: Warn) -> Result<String> {
     let options = Options::from(arguments.source);
-    let [reference, other] = [&arguments.reference, &arguments.other].map(|path| -> Result<_> {
-        let file = compare::load(path, &options)?;
-        plan_for_host(&file).with_context(|| path.display().to_string())?;
-        Ok(file)
-    });
-    let (reference, other) = (reference?, other?);
+    let (reference, other) = (load(&arguments.reference, &options)?, load(&arguments.other, &options)?);
     let data = arguments.data.open_labelled(&arguments.input, &arguments.labels)?;
     let comparison = compare::compare(&reference, &other, &data, Depth::Layers, &mut Bar::default())?;
-    comparison.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    warn(&comparison.warnings);
     if arguments.json {
         return Ok(serde_json::to_string_pretty(&comparison)?);
     }
@@ -50,6 +45,17 @@ pub fn main(arguments: Arguments) -> Result<String> {
         layers => format!("layers, worst first:\n{}", table(layers)),
     };
     Ok(format!("{layers}\n\noutputs, on {} samples:{}", comparison.samples, summary(&comparison)))
+}
+
+/// A file that runs. One whose shapes are missing or stale is converted, which repairs them.
+pub fn load(path: &Path, options: &Options) -> Result<Vec<u8>> {
+    let file = compare::load(path, options)?;
+    let Some(error) = plan_for_host(&file).err() else { return Ok(file) };
+    let repaired = convert(path, options, &mut ()).map(|converted| converted.bytes).ok();
+    repaired
+        .filter(|file| plan_for_host(file).is_ok())
+        .ok_or(error)
+        .with_context(|| path.display().to_string())
 }
 
 /// A line for each output, worst first. Each starts with a line break.
@@ -75,18 +81,8 @@ pub fn summary(comparison: &Comparison) -> String {
 }
 
 fn table(layers: &[LayerError]) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header([
-        "#",
-        "operator",
-        "error",
-        "dB",
-        "lost here",
-        "largest",
-        "name",
-    ]);
-    for LayerError { name, operator, index, deviation, loss_db } in layers {
-        table.add_row([
+    let rows = layers.iter().map(|LayerError { name, operator, index, deviation, loss_db }| {
+        [
             index.to_string(),
             operator.clone(),
             percent(deviation.relative()),
@@ -94,12 +90,10 @@ fn table(layers: &[LayerError]) -> String {
             loss_db.map(|db| format!("{db:.1}")).unwrap_or_default(),
             size(deviation.largest),
             name.escape_debug().to_string(),
-        ]);
-    }
-    for (_, column) in table.column_iter_mut().enumerate().filter(|(index, _)| ![1, 6].contains(index)) {
-        column.set_cell_alignment(CellAlignment::Right);
-    }
-    table.trim_fmt()
+        ]
+    });
+    let titles = ["#", "operator", "error", "dB", "lost here", "largest", "name"];
+    output::table(titles, &["operator", "name"], rows)
 }
 
 fn percent(share: f64) -> String {

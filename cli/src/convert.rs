@@ -5,14 +5,12 @@ use std::fmt::Write;
 use std::path::{self, PathBuf};
 
 use anyhow::{Result, ensure};
-use flatling_converter::export::Style;
-use flatling_converter::graph::Model;
 use flatling_converter::report::Core;
 use flatling_converter::tensorflow::TensorFlowOptions;
-use flatling_converter::{Options, Progress, Target, Unsupported, convert, write_atomically};
-use indicatif::{ProgressBar, ProgressStyle};
+use flatling_converter::{Options, Target, Unsupported, convert, write_atomically};
 
 use crate::inspect::{Processor, page, totals};
+use crate::output::{Bar, Warn, protect};
 use crate::quantization::QuantizationArguments;
 
 /// Convert a trained model to a .tflite file
@@ -120,11 +118,11 @@ fn named_shape(text: &str) -> Result<(String, Vec<usize>), String> {
     Ok((name.into(), dims.split_terminator(',').map(size).collect::<Result<_, _>>()?))
 }
 
-pub fn main(arguments: Arguments) -> Result<String> {
+pub fn main(arguments: Arguments, warn: Warn) -> Result<String> {
     let Arguments { source, output, quantization, .. } = arguments;
-    flatling::protect(&output, quantization.files().chain([&source]))?;
+    protect(&output, quantization.files().chain([&source]))?;
     if let Some(report) = &arguments.report {
-        flatling::protect(report, quantization.files().chain([&source]))?;
+        protect(report, quantization.files().chain([&source]))?;
         ensure!(
             path::absolute(report)? != path::absolute(&output)?,
             "--report and --output are the same file"
@@ -140,8 +138,8 @@ pub fn main(arguments: Arguments) -> Result<String> {
         unroll: Some(arguments.unroll),
         ..arguments.reading.into()
     };
-    let converted = convert(&source, &options, &mut Bar(None, arguments.dump_mlir))?;
-    converted.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    let converted = convert(&source, &options, &mut Bar::new(arguments.dump_mlir))?;
+    warn(&converted.warnings);
     if let Some(report) = &arguments.report {
         let page = page(&output, &converted.bytes, Processor(Some(Core::M4)), converted.comparison.as_ref())?;
         write_atomically(report, page.as_bytes())?;
@@ -175,29 +173,4 @@ fn runtimes(tflm_obstacles: &[Unsupported]) -> String {
         return "runs on flatling, LiteRT and TFLM".into();
     }
     format!("runs on flatling and LiteRT; {} (try --target tflm)", Vec::from_iter(reasons).join("; "))
-}
-
-/// Draws progress on a terminal, and nothing elsewhere. If its flag is set, it also dumps each stage.
-#[derive(Default)]
-pub struct Bar(Option<ProgressBar>, bool);
-
-impl Progress for Bar {
-    fn stage(&mut self, name: &'static str, model: &Model) {
-        if self.1 {
-            flatling::dump(name, model, &Style { locations: true, most_printed: 16, ..Style::default() });
-        }
-    }
-
-    fn report(&mut self, task: &'static str, done: usize, total: usize) {
-        let style = || {
-            ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} {eta}").expect("the template is valid")
-        };
-        let bar = self
-            .0
-            .get_or_insert_with(|| ProgressBar::new(total as u64).with_style(style()).with_message(task));
-        bar.set_position(done as u64);
-        if done == total {
-            self.0 = None;
-        }
-    }
 }

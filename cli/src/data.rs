@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use flatling_converter::data::{ChannelAxis, Data, DataOptions, Resize, Samples, Scaling};
+use flatling_converter::data::{ChannelAxis, Data, DataOptions, Resize, Scaling};
 
 /// How the samples are read.
 #[derive(clap::Args)]
@@ -120,12 +120,6 @@ impl LabelArguments {
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.labels.iter()
     }
-}
-
-/// Prints what the user should know about how `samples` were read, and how they suit `model`.
-pub fn warn(samples: &Samples, model: &[u8]) -> Result<()> {
-    samples.warnings(model)?.iter().for_each(|warning| eprintln!("warning: {warning}"));
-    Ok(())
 }
 
 /// Parses one of the given words into its value.

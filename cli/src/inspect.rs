@@ -5,15 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use comfy_table::{CellAlignment, Table, presets};
 use flatling_converter::compare::{self, Comparison, Depth};
 use flatling_converter::report::{Core, OperatorReport, Page, Report, TensorReport};
 use flatling_converter::{Options, read_file, write_atomically};
 use flatling_runtime::{Backend, Config, Plan, kernels};
 use indicatif::HumanCount;
 
-use crate::convert::Bar;
 use crate::data::{DataArguments, LabelArguments};
+use crate::output::{self, Bar, Warn, protect};
 
 /// Show a model's operators, their cost, and the exact memory that it needs
 #[derive(clap::Args)]
@@ -70,14 +69,14 @@ impl Processor {
     }
 }
 
-pub fn main(arguments: &Arguments) -> Result<String> {
+pub fn main(arguments: &Arguments, warn: Warn) -> Result<String> {
     let bytes = read_file(&arguments.model)?;
     let report = Report::new(&bytes, arguments.core.backend())
         .with_context(|| arguments.model.display().to_string())?;
     let verdict =
         check_fit(&bytes, &report, arguments).with_context(|| arguments.model.display().to_string())?;
     if let Some(path) = &arguments.report {
-        write_page(path, &bytes, arguments)?;
+        write_page(path, &bytes, arguments, warn)?;
     }
     if arguments.json {
         return Ok(serde_json::to_string_pretty(&report)?);
@@ -92,7 +91,7 @@ pub fn main(arguments: &Arguments) -> Result<String> {
     ))
 }
 
-fn write_page(path: &Path, model: &[u8], arguments: &Arguments) -> Result<()> {
+fn write_page(path: &Path, model: &[u8], arguments: &Arguments, warn: Warn) -> Result<()> {
     let Arguments { reference, input, data, labels, core, .. } = arguments;
     let read = [&arguments.model]
         .into_iter()
@@ -100,12 +99,12 @@ fn write_page(path: &Path, model: &[u8], arguments: &Arguments) -> Result<()> {
         .chain(input)
         .chain(data.files())
         .chain(labels.files());
-    flatling::protect(path, read)?;
+    protect(path, read)?;
     let measure = |(reference, input): (&Path, &Path)| -> Result<_> {
         let (reference, data) =
-            (compare::load(reference, &Options::default())?, data.open_labelled(input, labels)?);
+            (crate::compare::load(reference, &Options::default())?, data.open_labelled(input, labels)?);
         let comparison = compare::compare(&reference, model, &data, Depth::Layers, &mut Bar::default())?;
-        comparison.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        warn(&comparison.warnings);
         Ok(comparison)
     };
     let comparison = reference.as_deref().zip(input.as_deref()).map(measure).transpose()?;
@@ -169,18 +168,8 @@ fn table(operators: &[OperatorReport]) -> String {
         shown.join(" ") + if tensors.len() > MOST_SHOWN { " ..." } else { "" }
     };
     let count = |count: u64| if count == 0 { String::new() } else { HumanCount(count).to_string() };
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header([
-        "#",
-        "operator",
-        "type",
-        "inputs",
-        "outputs",
-        "MACs",
-        "weight bytes",
-    ]);
-    for operator in operators {
-        table.add_row([
+    let rows = operators.iter().map(|operator| {
+        [
             operator.number(),
             operator.operator.escape_debug().to_string(),
             operator.outputs.first().map_or("", |output| output.dtype).into(),
@@ -188,12 +177,10 @@ fn table(operators: &[OperatorReport]) -> String {
             shapes(&operator.outputs),
             count(operator.macs),
             count(operator.weight_bytes as u64),
-        ]);
-    }
-    for (_, column) in table.column_iter_mut().enumerate().filter(|(index, _)| [0, 5, 6].contains(index)) {
-        column.set_cell_alignment(CellAlignment::Right);
-    }
-    table.trim_fmt()
+        ]
+    });
+    let titles = ["#", "operator", "type", "inputs", "outputs", "MACs", "weight bytes"];
+    output::table(titles, &["operator", "type", "inputs", "outputs"], rows)
 }
 
 /// The model's size and cost, and the memory that it needs on `core`.

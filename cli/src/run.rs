@@ -1,15 +1,15 @@
 //! `flatling run`.
 
-use std::path::PathBuf;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use flatling::protect;
+use anyhow::Result;
 use flatling_converter::audio::FrontEnd;
-use flatling_converter::{plan_for_host, read_file};
-use flatling_runtime::Interpreter;
+use flatling_runtime::TensorType;
 
-use crate::convert::Bar;
-use crate::data::{DataArguments, warn};
+use crate::data::DataArguments;
+use crate::host::Hosted;
+use crate::output::{Bar, Warn, protect};
 
 /// Run a model on samples, in order and with its state carried along
 #[derive(clap::Args)]
@@ -25,28 +25,33 @@ pub struct Arguments {
     /// Keep quantized outputs as integers
     #[arg(long)]
     raw: bool,
+    /// How many threads may work on an invocation. Results do not depend on it
+    #[arg(long, default_value = "1")]
+    threads: NonZeroUsize,
     #[command(flatten)]
     data: DataArguments,
 }
 
-pub fn main(arguments: &Arguments) -> Result<String> {
-    let Arguments { model: path, input, output, .. } = arguments;
+pub fn main(arguments: &Arguments, warn: Warn) -> Result<String> {
+    let Arguments { model: path, input, output, threads, .. } = arguments;
     protect(output, [path, input].into_iter().chain(arguments.data.files()))?;
-    let (model, mut data) = (read_file(path)?, arguments.data.open(input)?);
-    data.files().try_for_each(|file| protect(output, [&file]))?;
-    if let Some(front_end) = FrontEnd::of_model(&model) {
+    let (mut hosted, mut data) = (Hosted::open(path, *threads)?, arguments.data.open(input)?);
+    protect(output, data.files())?;
+    let model = hosted.model();
+    if let Some(front_end) = FrontEnd::of_model(model.as_bytes()) {
         data = data.or_sample_rate(front_end.sample_rate);
     }
-    let plan = plan_for_host(&model).with_context(|| path.display().to_string())?;
-    let mut arena = plan.arena();
-    let mut interpreter = Interpreter::new(plan.program(), &mut arena)?;
+    let mut interpreter = hosted.interpreter()?;
     let samples = data.samples_for(interpreter.inputs())?;
-    warn(&samples, &model)?;
+    warn(&samples.warnings(model.as_bytes())?);
     let results = samples.run(&mut interpreter, arguments.raw, &mut Bar::default())?;
-    let lines = results
-        .outputs()
-        .map(|(name, dtype, shape)| format!("\n  {}: {dtype} {shape:?}", name.escape_debug()));
-    let summary = format!("wrote {}{}", output.display(), lines.collect::<String>());
+    let summary = summary(output, results.outputs());
     results.write(output)?;
     Ok(summary)
+}
+
+/// Lists the name, the type and the shape of each array in the file at `path`.
+pub fn summary<'a>(path: &Path, arrays: impl Iterator<Item = (&'a str, TensorType, &'a [usize])>) -> String {
+    let lines = arrays.map(|(name, dtype, shape)| format!("\n  {}: {dtype} {shape:?}", name.escape_debug()));
+    format!("wrote {}{}", path.display(), lines.collect::<String>())
 }

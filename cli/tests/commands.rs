@@ -7,6 +7,7 @@ use std::process::Command;
 use flatling_converter::data::{Array, Dataset, to_npz};
 use flatling_converter::export::export;
 use flatling_converter::graph::{Function, Graph, Shape, TensorType, Value};
+use flatling_runtime::schema::{BufferPool, BuiltinOperator, FORMAT_VERSION, owned};
 use zip::ZipArchive;
 
 /// A folder with `model.tflite`, from `image` of `[1, 4]` to `scores`, and five samples in `data.npz`.
@@ -154,8 +155,111 @@ fn a_page_shows_costs_arena_and_errors_with_names_as_text() {
 }
 
 #[test]
-fn completions_know_the_options() {
-    assert!(Folder::new().succeeds("completions bash").contains("--calibration"));
+#[cfg(target_os = "linux")]
+fn bash_completes_commands_options_and_choices() {
+    // Bash passes the command, the word to complete, and the word before that.
+    const SCRIPT: &str = r#"source flatling.bash
+        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        _flatling flatling "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+        echo "${COMPREPLY[@]}""#;
+    let folder = Folder::new();
+    folder.write("flatling.bash", folder.succeeds("completions bash").as_bytes());
+    for (typed, offered) in [
+        ("flatling con", "convert"),
+        ("flatling convert --calib", "--calibration"),
+        ("flatling convert --quantize int", "int8 int16x8"),
+        ("flatling c-library --core rv", "rv32 rv32imc"),
+        ("flatling run --input da", "data.npz"),
+    ] {
+        let mut bash = Command::new("bash");
+        let output =
+            bash.args(["-c", SCRIPT, "-"]).args(typed.split(' ')).current_dir(folder.0.path()).output();
+        assert_eq!(String::from_utf8_lossy(&output.unwrap().stdout).trim(), offered);
+    }
+}
+
+#[test]
+fn a_comparison_has_each_layer_and_output() {
+    let folder = Folder::new();
+    folder.succeeds("convert model.tflite -o int8.tflite --quantize int8 --calibration data.npz");
+    assert!(
+        folder.succeeds("compare model.tflite model.tflite --input data.npz").contains("scores: no error")
+    );
+
+    // The second score is the higher for all five samples.
+    folder.write("labels.txt", b"1\n1\n1\n1\n0\n");
+    let line = "compare model.tflite int8.tflite --input data.npz --labels labels.txt";
+    let text = folder.succeeds(line);
+    for part in
+        ["lost here", "FULLY_CONNECTED", "on 5 samples", "accuracy 80.0% against the reference's 80.0%"]
+    {
+        assert!(text.contains(part), "{text}");
+    }
+    let json: serde_json::Value = serde_json::from_str(&folder.succeeds(&format!("{line} --json"))).unwrap();
+    assert_eq!((&json["samples"], &json["outputs"][0]["name"]), (&5.into(), &"scores".into()));
+
+    folder.write("other.tflite", &without_output_shape(3));
+    folder.succeeds("convert other.tflite -o narrow.tflite");
+    folder.fails("compare model.tflite narrow.tflite --input data.npz", 1, &["input"]);
+    folder.fails("compare model.tflite absent.tflite --input data.npz", 1, &["absent.tflite"]);
+    folder.fails("compare model.tflite int8.tflite", 2, &["--input"]);
+}
+
+/// A RELU of `[1, len]` whose result has no shape, as in some files of TensorFlow's.
+fn without_output_shape(len: i32) -> Vec<u8> {
+    let tensor = |name: &str, shape| owned::Tensor {
+        name: name.into(),
+        dtype: TensorType::Float32,
+        shape,
+        ..Default::default()
+    };
+    let (inputs, outputs) = (vec![0], vec![1]);
+    let main = owned::Subgraph {
+        tensors: vec![tensor("image", vec![1, len]), tensor("result", Vec::new())],
+        operators: vec![owned::Operator {
+            inputs: inputs.clone(),
+            outputs: outputs.clone(),
+            ..Default::default()
+        }],
+        inputs,
+        outputs,
+        ..Default::default()
+    };
+    let model = owned::Model {
+        version: FORMAT_VERSION,
+        operator_codes: vec![owned::OperatorCode::new(BuiltinOperator::Relu, 1)],
+        subgraphs: vec![main],
+        buffers: BufferPool::default().finish(),
+        ..Default::default()
+    };
+    model.to_bytes()
+}
+
+#[test]
+fn a_file_that_lacks_shapes_runs() {
+    let folder = Folder::new();
+    folder.write("old.tflite", &without_output_shape(4));
+    folder.succeeds("run old.tflite --input data.npz -o out.csv --threads 2");
+    assert!(folder.read("out.csv").ends_with(",16,17,18,19\n"));
+    assert!(folder.succeeds("bench old.tflite").contains("loading took"));
+    assert!(folder.succeeds("compare old.tflite old.tflite --input data.npz").contains("no error"));
+}
+
+#[test]
+fn samples_are_written_with_their_classes() {
+    let folder = Folder::new();
+    folder.write("log.csv", b"time,a,b,label\n0,1,2,1\n1,3,4,1\n2,5,6,0\n3,7,8,0\n");
+    folder.succeeds("samples log.csv --shape 2,2 --scale 10 -o train.npz");
+    let [samples, labels] = &Dataset::open(&folder.0.path().join("train.npz")).unwrap().arrays[..] else {
+        panic!()
+    };
+    assert_eq!(samples.shape, [2, 2, 2]);
+    assert_eq!(samples.bytes, Vec::from_iter((1..=8).flat_map(|value| (10.0 * value as f32).to_le_bytes())));
+    assert_eq!(labels.bytes, [1i64, 0].map(i64::to_le_bytes).concat());
+    folder.fails("samples log.csv --shape 2,2 -o log.csv", 1, &["choose another output"]);
+    folder.fails("samples log.csv --shape 2,2 -o train.csv", 1, &[".npz"]);
+    folder.fails("samples log.csv --shape 2,0 -o other.npz", 2, &["--shape"]);
+    folder.fails("samples log.csv --shape 100000,100000 -o other.npz", 1, &["--shape"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -39,7 +40,10 @@ def convert(
         target = folder / "model.tflite" if output is None else Path(output)
         options |= {"output": target, "quantize": quantize, "calibration": _samples_file(calibration, folder)}
         flags = [flag for option in options.items() for flag in _flags(*option)]
-        summary = call_command(["flatling", "convert", *flags, "--", os.fspath(_source_file(source, folder))])
+        path = os.fspath(_source_file(source, folder))
+        summary, doubts = call_command(["flatling", "convert", *flags, "--", path])
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=2)
         if not quiet:
             print(summary.removeprefix(f"wrote {target}\n") if output is None else summary)
         return target.read_bytes()

@@ -3,9 +3,10 @@
 use std::fmt::Display;
 
 use flatling_runtime::owned::{Model, Options, OwnedInterpreter, TensorId};
-use flatling_runtime::{HeapArena, Preserve, Shape};
+use flatling_runtime::{Preserve, Shape};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 
 pub fn value_error(error: impl Display) -> PyErr {
     PyValueError::new_err(error.to_string())
@@ -43,12 +44,12 @@ pub struct Runtime(OwnedInterpreter);
 #[pymethods]
 impl Runtime {
     #[new]
-    fn new(file: &[u8], threads: usize, preserves_all: bool) -> PyResult<Self> {
+    fn new(file: PyBackedBytes, threads: usize, preserves_all: bool) -> PyResult<Self> {
         let mut options = Options { threads, ..Options::default() };
         if preserves_all {
             options.config.preserve = Preserve::Everything;
         }
-        let model = Model::new(HeapArena::from(file)).map_err(value_error)?;
+        let model = Model::new(file).map_err(value_error)?;
         OwnedInterpreter::unprepared(model, options).map(Self).map_err(value_error)
     }
 

@@ -13,9 +13,9 @@ mod _native {
     use crate::interpreter::Runtime;
     use crate::interpreter::value_error;
 
-    /// Runs a command line, and returns what it would print.
+    /// Runs a command line, and returns its result and its warnings.
     #[pyfunction]
-    fn call_command(python: Python, words: Vec<OsString>) -> PyResult<String> {
+    fn call_command(python: Python, words: Vec<OsString>) -> PyResult<(String, Vec<String>)> {
         python.detach(|| flatling::command::call(words)).map_err(|error| value_error(format!("{error:#}")))
     }
 

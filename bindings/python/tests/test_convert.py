@@ -35,6 +35,14 @@ def test_every_form_of_an_argument_gives_the_same_file(tmp_path: Path) -> None:
     assert convert(SOURCE.read_bytes(), stateless=False) == convert(SOURCE)
 
 
+def test_doubts_about_the_data_are_warnings(tmp_path: Path) -> None:
+    shutil.copy(MODEL / "calibration.npy", tmp_path / "a.npy")
+    shutil.copy(MODEL / "calibration.npy", tmp_path / "b.npy")
+    (tmp_path / "stray.csv").write_text("1,2")
+    with pytest.warns(UserWarning, match=tmp_path.name):
+        convert(SOURCE, quantize="int8", calibration=tmp_path)
+
+
 def test_keywords_become_flags() -> None:
     file = convert(SOURCE, input_shape={"pixels": (3, 8, 8, 1)}, outputs=["scores"], target="tflm")
     assert list(Interpreter(model_content=file).get_output_details()[0]["shape"]) == [3, 10]

@@ -4,11 +4,11 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use flatling::protect;
 use flatling_converter::{read_file, write_atomically};
 use flatling_runtime::schema::view::Model;
 
 use super::{identifier_for, parse_identifier};
+use crate::protect;
 
 /// Write a model as an aligned C array, for TensorFlow Lite Micro
 #[derive(clap::Args)]

@@ -1,9 +1,10 @@
 //! Has cargo build the bundled runtime and the models' plans as one static library.
 
+use std::env;
 use std::fmt::Write;
+use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use flatling_converter::{read_file, write_atomically};
@@ -36,6 +37,10 @@ codegen-units = 1
 /// The bytes of the library. What is left in `folder` makes the next build quick.
 pub fn library(models: &[BuiltIn], target: &Target, folder: &Path) -> Result<Vec<u8>> {
     require_target(&target.triple)?;
+    // Builds that share the folder take turns, since all of them have the same files in it.
+    create_folder(folder)?;
+    let turn = File::create(folder.join("turn.lock")).and_then(|file| file.lock().map(|()| file));
+    let _turn = turn.with_context(|| format!("cannot lock {}", folder.display()))?;
     let (package, built) = (folder.join("models"), folder.join("target"));
     for (path, bytes) in SOURCES {
         // The lock file gives the library the versions that the runtime was tested with.
@@ -86,10 +91,12 @@ fn update(path: &Path, bytes: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|old| old == bytes) {
         return Ok(());
     }
-    if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    }
+    path.parent().map_or(Ok(()), create_folder)?;
     Ok(write_atomically(path, bytes)?)
+}
+
+pub fn create_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))
 }
 
 fn source(models: &[BuiltIn], target: &Target) -> Result<String> {

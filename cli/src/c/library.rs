@@ -1,5 +1,6 @@
 //! `flatling c-library`.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -56,10 +57,10 @@ pub fn main(arguments: &Arguments) -> Result<String> {
         models.push(plan(name, read_file(path)?, config).with_context(|| path.display().to_string())?);
     }
     let (folder, header) = (&arguments.output, header::write(&models, &target)?);
-    write_atomically(
-        &folder.join(LIBRARY),
-        &build::library(&models, &target, &folder.join("flatling-build"))?,
-    )?;
+    let cache = env::var_os("FLATLING_CACHE").map_or(folder.clone(), PathBuf::from);
+    let library = build::library(&models, &target, &cache.join("flatling-build"))?;
+    build::create_folder(folder)?;
+    write_atomically(&folder.join(LIBRARY), &library)?;
     write_atomically(&folder.join(HEADER), header.as_bytes())?;
     write_atomically(&folder.join("flatling.cmake"), cmake(&target.gcc_flags).as_bytes())?;
 

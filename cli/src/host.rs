@@ -1,0 +1,39 @@
+//! Running a file on this machine.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use flatling_converter::read_file;
+use flatling_runtime::owned::{Model, Options, OwnedInterpreter};
+use flatling_runtime::{HeapArena, Interpreter, Threads};
+
+/// A model that is planned as the bindings plan it, so a file whose shapes are missing or stale runs too.
+pub struct Hosted {
+    planned: OwnedInterpreter,
+    arena: HeapArena,
+    threads: Threads,
+}
+
+impl Hosted {
+    pub fn open(path: &Path, threads: NonZeroUsize) -> Result<Self> {
+        Self::new(read_file(path)?, threads).with_context(|| path.display().to_string())
+    }
+
+    pub fn new(file: Vec<u8>, threads: NonZeroUsize) -> Result<Self> {
+        let planned = OwnedInterpreter::new(Model::new(file)?, Options::default())?;
+        let arena = HeapArena::try_new(planned.program()?.arena_size())?;
+        Ok(Self { planned, arena, threads: Threads::new(threads)? })
+    }
+
+    pub fn model(&self) -> Model {
+        self.planned.model().clone()
+    }
+
+    /// An interpreter in its first state.
+    pub fn interpreter(&mut self) -> Result<Interpreter<'_>> {
+        let mut interpreter = Interpreter::new(self.planned.program()?, &mut self.arena)?;
+        interpreter.set_threads(&mut self.threads);
+        Ok(interpreter)
+    }
+}
