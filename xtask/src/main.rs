@@ -4,6 +4,8 @@ mod aarch64;
 mod bench;
 mod bindings;
 mod demo;
+mod guides;
+mod install;
 mod lint;
 
 use std::fs;
@@ -51,6 +53,10 @@ enum Task {
     Aarch64(aarch64::Task),
     /// Build the bindings, and run models from C, Kotlin, Python and C firmware
     Bindings(bindings::Arguments),
+    /// Follow the pages in docs/guides, and check the results that they show
+    Guides(guides::Arguments),
+    /// Install flatling in each of the ways that its users do, and try it outside the checkout
+    Install(install::Arguments),
     /// Generate the schema crate's tables from schema/tflite.fbs
     Schema {
         /// Only check that they are up to date
@@ -71,6 +77,8 @@ fn main() -> Result<()> {
         Task::Bench(options) => bench::main(options),
         Task::Aarch64(task) => aarch64::main(task),
         Task::Bindings(arguments) => bindings::main(&arguments),
+        Task::Guides(arguments) => guides::main(&arguments),
+        Task::Install(arguments) => install::main(&arguments),
         Task::Schema { check } => schema(check),
     }
 }

@@ -8,14 +8,14 @@ use xtask::{read, run};
 
 use super::{Folders, in_root};
 
-pub fn test(Folders { built, work }: &Folders) -> Result<()> {
+pub fn test(folders @ Folders { built, work }: &Folders) -> Result<()> {
     Packages::ARM_GCC.provide("arm-none-eabi-gcc")?;
     Packages::ARM_GCC.provide("cmake")?;
     let (core, folder) = (Core::M4, work.join("firmware"));
     let mut flatling = in_root(built.join("flatling"));
     setup::provide_target(&mut flatling, core.target())?;
     flatling.args(["c-library", "no_std_example/model/digits.tflite", "--core", "m4", "-o"]);
-    run(flatling.arg(folder.join("models")))?;
+    run(folders.share(&mut flatling).arg(folder.join("models")))?;
     read(in_root("cmake").args(["-S", "examples/c_firmware", "-B"]).arg(&folder))?;
     read(in_root("cmake").arg("--build").arg(&folder))?;
     Build::digits(core).write(&folder.join("rust.elf"))?;

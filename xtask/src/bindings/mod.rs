@@ -40,27 +40,43 @@ const SOME_OPERATORS: &str = "CONV_2D,DEPTHWISE_CONV_2D,FULLY_CONNECTED,ADD,MUL,
     SOFTMAX,RESHAPE,SHAPE,STRIDED_SLICE,PACK,CALL_ONCE,VAR_HANDLE,READ_VARIABLE,ASSIGN_VARIABLE";
 
 /// Where cargo's products are, and where the tests' own go.
-struct Folders {
-    built: PathBuf,
-    work: PathBuf,
+pub struct Folders {
+    pub built: PathBuf,
+    pub work: PathBuf,
+}
+
+impl Folders {
+    /// Builds the command line and the bindings.
+    pub fn build(debug: bool) -> Result<Self> {
+        ensure!(cfg!(target_os = "linux"), "this task needs Linux");
+        eprintln!("building the bindings");
+        build(debug, "")?;
+        let built = root().join("target").join(if debug { "debug" } else { "release" });
+        let work = root().join("target/bindings");
+        // The package is laid out as its wheel has it. Maturin would build everything a second time.
+        _ = fs::remove_dir_all(work.join("flatling"));
+        fs::create_dir_all(&work)?;
+        run(in_root("cp").args(["-r", "bindings/python/flatling"]).arg(&work))?;
+        fs::copy(built.join("libflatling_python.so"), work.join("flatling/_native.abi3.so"))?;
+        Ok(Self { built, work })
+    }
+
+    /// Lets `command` import the Python package, and reuse what `flatling c-library` has built before.
+    pub fn share<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.env("PYTHONPATH", &self.work).env("FLATLING_CACHE", &self.work)
+    }
 }
 
 /// Builds everything with one command, so that all share one build of the runtime and of the converter.
-fn build(arguments: &Arguments, operators: &str) -> Result<()> {
+fn build(debug: bool, operators: &str) -> Result<()> {
     let packages = ["flatling", "flatling-c", "flatling-android", "flatling-python"];
     let mut cargo = cargo(".");
     cargo.args(["build", "--locked", "--quiet"]).args(packages.map(|name| format!("--package={name}")));
-    run(cargo.args((!arguments.debug).then_some("--release")).env("FLATLING_OPERATORS", operators))
+    run(cargo.args((!debug).then_some("--release")).env("FLATLING_OPERATORS", operators))
 }
 
 pub fn main(arguments: &Arguments) -> Result<()> {
-    ensure!(cfg!(target_os = "linux"), "this task needs Linux");
-    eprintln!("building the bindings");
-    build(arguments, "")?;
-    let built = root().join("target").join(if arguments.debug { "debug" } else { "release" });
-    let folders = Folders { built, work: root().join("target/bindings") };
-    fs::create_dir_all(&folders.work)?;
-
+    let folders = Folders::build(arguments.debug)?;
     for &binding in if arguments.only.is_empty() { Binding::value_variants() } else { &arguments.only } {
         let timer = match binding {
             Binding::C => c(&folders, arguments)?,
@@ -96,7 +112,7 @@ fn c(Folders { built, work }: &Folders, arguments: &Arguments) -> Result<Command
     };
     // The whole library comes last, so that it is the one left in cargo's folder.
     for (kind, operators, most_bytes) in [("some", SOME_OPERATORS, 1_900_000), ("all", "", 3_400_000)] {
-        build(arguments, operators)?;
+        build(arguments.debug, operators)?;
         // Programs get the library by swapping a file, so the tests do too.
         let library = work.join("libtensorflowlite_c.so");
         run(in_root("strip").arg(built.join("libflatling_c.so")).arg("-o").arg(&library))?;
@@ -128,15 +144,11 @@ fn kotlin(Folders { built, work }: &Folders) -> Result<Command> {
     Ok(java(&["TimerKt"]))
 }
 
-/// Lays the package out as its wheel has it. Maturin would build everything a second time.
-fn python(Folders { built, work }: &Folders) -> Result<Command> {
+fn python(folders: &Folders) -> Result<Command> {
     let interpreter = setup::python(&["numpy", "pytest"])?;
-    _ = fs::remove_dir_all(work.join("flatling"));
-    run(in_root("cp").args(["-r", "bindings/python/flatling"]).arg(work))?;
-    fs::copy(built.join("libflatling_python.so"), work.join("flatling/_native.abi3.so"))?;
     let python = |arguments: &[&str]| {
         let mut python = in_root(&interpreter);
-        python.env("PYTHONPATH", work).args(arguments);
+        folders.share(&mut python).args(arguments);
         python
     };
     run(&mut python(&["-m", "pytest", "--quiet", "-p", "no:cacheprovider", "bindings/python/tests"]))?;
