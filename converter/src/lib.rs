@@ -1,4 +1,6 @@
-//! Converts trained models to standard `.tflite` files, without TensorFlow or Python.
+//! Converts TensorFlow, Keras and ONNX models to standard `.tflite` files, without TensorFlow or Python.
+//!
+//! [`convert`] recognizes the source from its contents:
 //!
 //! ```no_run
 //! use flatling_converter::{Options, convert, write_atomically};
@@ -8,144 +10,62 @@
 //! # Ok::<(), flatling_converter::Error>(())
 //! ```
 //!
-//! An importer translates the source into a [`graph::Model`], [`passes`] simplify it, it is quantized if
-//! that is asked for, and [`export`] writes it. Shapes and values come from the runtime's own operators.
+//! To quantize, give it typical inputs: arrays, images, recordings or a table. The result says what that cost.
+//!
+//! ```no_run
+//! use flatling_converter::data::{Data, DataOptions};
+//! use flatling_converter::quantize::Quantization;
+//! use flatling_converter::{Options, convert};
+//!
+//! let samples = Data::open("samples.npy".as_ref(), DataOptions::default())?;
+//! let options = Options { quantization: Some(Quantization::int8(samples)), ..Options::default() };
+//! let converted = convert("model.onnx".as_ref(), &options, &mut ())?;
+//! for output in converted.comparison.iter().flat_map(|comparison| &comparison.outputs) {
+//!     println!("{}: {:.1} dB", output.name, output.deviation.sqnr_db());
+//! }
+//! # Ok::<(), flatling_converter::Error>(())
+//! ```
+//!
+//! | Module | For |
+//! | --- | --- |
+//! | [`quantize`] | Schemes, the types of ports, and mixed precision |
+//! | [`data`] | Reading samples |
+//! | [`compare`] | The error of one model against another |
+//! | [`report`] | What a file costs on a microcontroller |
+//! | [`tensorflow`] | Options for TensorFlow sources |
+//! | [`audio`] | Models that turn sound into features |
+//! | [`export`] | A [`Model`] as MLIR text |
+//!
+//! `flatling-runtime` runs the result, and [`plan_for_host`] prepares it for that.
 
 pub mod audio;
 pub mod compare;
+mod conversion;
 pub mod data;
 mod error;
 pub mod export;
 mod files;
+// The workspace's tests build models with it. It changes with the importers' needs.
+#[doc(hidden)]
 pub mod graph;
+mod host;
 mod import;
 mod limits;
 mod options;
-pub mod passes;
+mod passes;
 pub mod quantize;
 pub mod report;
+#[cfg(test)]
+mod tests;
 mod tflm;
 
-use std::collections::BTreeSet;
-use std::path::Path;
-
-use compare::{Comparison, Depth};
-pub use error::{Error, Refusals, Result, Unsupported};
+pub use conversion::{Converted, convert, convert_model};
+pub(crate) use error::Refusals;
+pub use error::{Error, Result, Unsupported};
 pub use files::{read_file, write_atomically};
-use flatling_runtime::{Config, Mode, Plan, kernels};
+#[doc(inline)]
+pub use graph::Model;
+pub use host::plan_for_host;
+pub(crate) use host::{has_custom_kernel, host_config};
 pub use import::{import, import_bytes, tensorflow};
 pub use options::{Options, Progress, Target};
-use quantize::{Calibration, Exceptions};
-use report::{Core, Report};
-
-/// The result of a conversion.
-#[derive(Debug)]
-pub struct Converted {
-    /// The `.tflite` file.
-    pub bytes: Vec<u8>,
-    /// What it costs, with the memory that it needs on a Cortex-M4.
-    pub report: Report,
-    /// How often each rewrite applied.
-    pub rewrites: passes::Counts,
-    /// The operators of a quantized model that were left in float.
-    pub left_in_float: BTreeSet<String>,
-    /// The layers that moved to 16 bits to meet the error budget, the most harmful first.
-    pub widened: Vec<String>,
-    /// How far a quantized model is from the float one: on the calibration data, or else on random inputs.
-    pub comparison: Option<Comparison>,
-    /// What looks wrong with the calibration data.
-    pub warnings: Vec<String>,
-    /// The nodes that keep TensorFlow Lite Micro from running the file.
-    pub tflm_obstacles: Vec<Unsupported>,
-    /// The custom operators that flatling has no kernel for. Whoever runs the file must supply them.
-    pub foreign_operators: BTreeSet<String>,
-}
-
-/// Converts the model at `source`, whose format is recognized from its contents.
-pub fn convert(source: &Path, options: &Options, progress: &mut dyn Progress) -> Result<Converted> {
-    convert_model(import(source, options)?, options, progress)
-}
-
-/// Simplifies, quantizes and writes a model that is already imported or was built by hand.
-pub fn convert_model(
-    mut model: graph::Model,
-    options: &Options,
-    progress: &mut dyn Progress,
-) -> Result<Converted> {
-    let mut rewrites = passes::Counts::default();
-    progress.stage("import", &model);
-    passes::optimize_model(&mut model, options, &mut rewrites)?;
-    // Quantizing rewrites copies of a graph again and again, as the options ask and not the source.
-    model.graphs.iter_mut().for_each(|graph| graph.budget = limits::Budget::default());
-    progress.stage("optimize", &model);
-    let (mut calibration, mut exceptions) = (None, Exceptions::default());
-    if let Some(quantization) = &options.quantization {
-        calibration = Calibration::of(&model, quantization)?;
-        let (calibration, target) = (calibration.as_ref(), options.target);
-        exceptions =
-            quantize::quantize(&mut model, quantization, calibration, target, &mut rewrites, progress)?;
-        progress.stage("quantize", &model);
-    }
-    passes::finish(&mut model, options, &mut rewrites)?;
-    progress.stage("finish", &model);
-    let tflm_obstacles = tflm::obstacles(&model);
-    if options.target == Target::Tflm && !tflm_obstacles.is_empty() {
-        let advise = |Unsupported { node, reason }| Unsupported {
-            node,
-            reason: format!(
-                "{reason}; change the model, or drop --target tflm and run it on flatling or LiteRT"
-            ),
-        };
-        return Err(Error::Unsupported(tflm_obstacles.into_iter().map(advise).collect()));
-    }
-    let bytes = export::export(&model)?;
-    let foreign_operators = foreign_operators(&model);
-    let report = Report::new(&bytes, Core::M4.backend())?;
-    if foreign_operators.is_empty() && report.problem.is_some() {
-        // Whatever else is written loads. The report has the reason only as text, without the source's names.
-        Plan::new(&bytes, Config::new(kernels::ALL)).map_err(|error| {
-            let error = Error::from(error).named_by(&model);
-            if options.quantization.is_some() { quantize::advise(error) } else { error }
-        })?;
-    }
-    let depth = if options.compare_layers { Depth::Layers } else { Depth::Outputs };
-    let (comparison, warnings) = match calibration {
-        Some(calibration) => calibration.judge(&bytes, depth, progress)?,
-        None => Default::default(),
-    };
-    let Exceptions { left_in_float, widened } = exceptions;
-    Ok(Converted {
-        bytes,
-        report,
-        rewrites,
-        left_in_float,
-        widened,
-        comparison,
-        warnings,
-        tflm_obstacles,
-        foreign_operators,
-    })
-}
-
-fn foreign_operators(model: &graph::Model) -> BTreeSet<String> {
-    let names =
-        model.graphs.iter().flat_map(graph::Graph::nodes).filter_map(|node| match node.control()? {
-            graph::Control::Custom { name, .. } => Some(name),
-            _ => None,
-        });
-    names.filter(|name| !has_custom_kernel(name)).cloned().collect()
-}
-
-fn has_custom_kernel(name: &str) -> bool {
-    kernels::ALL.iter().any(|kernel| kernel.custom_name() == Some(name))
-}
-
-/// How to run models on this machine.
-pub fn host_config() -> Config<'static> {
-    Config { mode: Mode::Hosted, ..Config::new(kernels::ALL) }
-}
-
-/// Prepares a `.tflite` file to run on this machine.
-pub fn plan_for_host(model: &[u8]) -> Result<Plan<'_>> {
-    Ok(Plan::new(model, host_config())?)
-}

@@ -55,7 +55,7 @@ pub trait Progress {
     fn report(&mut self, task: &'static str, done: usize, total: usize);
 
     /// `model` is what the stage `name` left: `import`, `optimize`, `quantize` or `finish`.
-    fn stage(&mut self, _name: &'static str, _model: &crate::graph::Model) {}
+    fn stage(&mut self, _name: &'static str, _model: &crate::Model) {}
 }
 
 impl Progress for () {

@@ -1,48 +1,10 @@
-//! What TensorFlow Lite Micro can run, and how to stay within that.
+//! What TensorFlow Lite Micro can run.
 
 use flatling_schema::BuiltinOperator as Code;
 
 use crate::Unsupported;
 use crate::graph::TensorType::{Bool, Float16, Float32, Int8, Int16, Int32, Int64, Uint8};
-use crate::graph::{Control, Graph, Model, Node, Op, Operator, ValueId, lstm};
-use crate::passes::{GELU_TANH, Rewritten, Rule, or_decline, rule};
-
-/// Spells what it lacks with what it has.
-pub(crate) const LOWERING: Rule = rule("operator lowered for TFLM", lower);
-
-fn lower(graph: &mut Graph, node: &Node) -> Rewritten {
-    let x = or_decline!(node.optional(0));
-    let is_float = graph[x].dtype == Float32;
-    match or_decline!(node.builtin()) {
-        Operator::ReluN1To1 if is_float => graph.clip(x, -1.0, 1.0),
-        Operator::Relu0To1 if is_float => graph.clip(x, 0.0, 1.0),
-        Operator::Gelu(options) if is_float => gelu(graph, x, options.approximate),
-        Operator::Tile => {
-            let (input, output) = (graph[x].shape, graph[node.outputs[0]].shape);
-            let repeats: Vec<_> =
-                output.iter().zip(input.iter()).map(|(new, &old)| new / old.max(1)).collect();
-            graph.tile(x, &repeats)
-        }
-        Operator::Select if graph[x].shape == graph[node.input(1)].shape => {
-            let scales = graph[node.outputs[0]].scales.clone();
-            let copy_scales = |_, output: &mut crate::graph::Value| output.scales = scales.clone();
-            Ok(graph.add_node_with(Operator::SelectV2, node.inputs.clone(), copy_scales)?[0])
-        }
-        _ => return Ok(None),
-    }
-    .map(Some)
-}
-
-fn gelu(graph: &mut Graph, x: ValueId, approximate: bool) -> crate::Result<ValueId> {
-    let signed = if approximate {
-        graph.tanh_of_odd_powers(x, &GELU_TANH)?
-    } else {
-        let scaled = graph.scale_shift(x, std::f32::consts::FRAC_1_SQRT_2, 0.0)?;
-        graph.expand_erf(scaled)?
-    };
-    let gate = graph.scale_shift(signed, 0.5, 0.5)?;
-    graph.times(x, gate)
-}
+use crate::graph::{Control, Graph, Model, Node, Op, lstm};
 
 /// The nodes of `model` that TensorFlow Lite Micro cannot run.
 pub(crate) fn obstacles(model: &Model) -> Vec<Unsupported> {

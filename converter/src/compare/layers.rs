@@ -9,7 +9,7 @@ use super::deviation::Fit;
 use super::pair::{Pair, reals};
 use super::{Deviation, LayerError};
 use crate::Result;
-use crate::quantize::RESCALED;
+use crate::quantize::equalize::RESCALED;
 
 /// An operator of a main subgraph whose first result is a tensor of real numbers.
 struct Site {
@@ -23,6 +23,16 @@ struct Site {
     is_rescaled: bool,
     elements: usize,
     channels: usize,
+}
+
+impl Site {
+    /// Its operator, with both spellings of a square as one.
+    fn kind(&self) -> Code {
+        match (self.code, &self.operands[..]) {
+            (Code::Mul, [left, right]) if left == right => Code::SquaredDifference,
+            (code, _) => code,
+        }
+    }
 }
 
 /// How a result is held against its counterpart. Quantization changes some on purpose, in ways that cancel later.
@@ -75,14 +85,21 @@ impl Layers {
     }
 
     pub fn add(&mut self, pair: &Pair) -> Result<()> {
+        /// A value this low masks a logit, for which one that saturates does as well.
+        const MASK: f32 = -1e9;
+
         for (site, counterpart, tally) in &mut self.pairs {
             let mut expected = reals(&pair.interpreters[0].tensor(*counterpart)?)?;
             let found = reals(&pair.interpreters[1].tensor(site.tensor)?)?;
             if let Tally::Logits(..) = tally {
-                let peak = |row: &[f32]| row.iter().copied().fold(f32::MIN, f32::max);
                 for (expected, found) in expected.chunks_mut(site.channels).zip(found.chunks(site.channels)) {
                     let shift = peak(found) - peak(expected);
                     expected.iter_mut().for_each(|logit| *logit += shift);
+                }
+            }
+            for (expected, &found) in expected.iter_mut().zip(&found) {
+                if *expected <= MASK && found < 0.0 {
+                    *expected = found;
                 }
             }
             match tally {
@@ -124,6 +141,11 @@ impl Layers {
     }
 }
 
+/// The greatest of a row of logits.
+pub(crate) fn peak(row: &[f32]) -> f32 {
+    row.iter().copied().fold(f32::MIN, f32::max)
+}
+
 fn sites(file: &[u8], interpreter: &Interpreter) -> Result<Vec<Site>> {
     let (graph, mut sites) = (ModelGraph::new(view::Model::read(file)?, 0)?, Vec::new());
     for index in 0..graph.node_count()? {
@@ -158,7 +180,7 @@ fn counterpart<'s>(pair: &Pair, site: &Site, theirs: &'s [Site]) -> Result<Optio
 
     let kinship = |other: &Site| match other.name == site.name {
         // A rectifier may be fused in only one of the models.
-        true => 1 + u8::from([site.code, Code::Relu, Code::Relu6].contains(&other.code)),
+        true => 1 + u8::from([site.kind(), Code::Relu, Code::Relu6].contains(&other.kind())),
         false => 0,
     };
     let same_size = || theirs.iter().filter(|other| other.elements == site.elements);

@@ -11,11 +11,12 @@ use std::path::Path;
 pub use deviation::Deviation;
 use flatling_runtime::{Config, Interpreter, Plan, Preserve};
 use layers::Layers;
+pub(crate) use layers::peak;
 use outputs::Outputs;
 use pair::Pair;
 use serde::Serialize;
 
-use crate::data::{Data, Sample};
+use crate::data::{Data, Sample, Samples};
 use crate::{Error, Options, Progress, Result, convert, host_config, plan_for_host, read_file};
 
 /// The differences between a reference and another model, on the same samples.
@@ -87,10 +88,7 @@ pub fn compare(
     depth: Depth,
     progress: &mut dyn Progress,
 ) -> Result<Comparison> {
-    let samples = {
-        let plan = plan_for_host(reference)?;
-        data.samples_for(Interpreter::new(plan.program(), &mut plan.arena())?.inputs())?
-    };
+    let samples = samples_for(reference, data)?;
     let labels = samples.labels()?;
     let read =
         |index| samples.read(index).and_then(|sample| sample.require_finite().map(|()| Cow::Owned(sample)));
@@ -99,6 +97,12 @@ pub fn compare(
         on_samples([reference, other], (0..samples.len()).map(read), classes, depth, progress)?;
     comparison.warnings.extend(samples.warnings(reference)?.into_iter().chain(labels.note));
     Ok(comparison)
+}
+
+/// `data` cut into samples for the inputs of `file`.
+pub(crate) fn samples_for(file: &[u8], data: &Data) -> Result<Samples> {
+    let plan = plan_for_host(file)?;
+    data.samples_for(Interpreter::new(plan.program(), &mut plan.arena())?.inputs())
 }
 
 /// Compares the second of `files` with the first, which the samples are for.

@@ -1,5 +1,7 @@
 //! Two models that run on the same samples.
 
+use std::time::{Duration, Instant};
+
 use flatling_runtime::{Interpreter, Output, Port, TensorType};
 
 use crate::data::{Sample, decode};
@@ -12,6 +14,8 @@ pub(super) struct Pair<'a> {
     inputs: Vec<usize>,
     /// For each output of the reference, its position in the other model.
     pub outputs: Vec<usize>,
+    /// Whether the last run took so long that a second thread is worth waking.
+    is_slow: bool,
 }
 
 impl<'a> Pair<'a> {
@@ -19,7 +23,7 @@ impl<'a> Pair<'a> {
         let [reference, other] = &interpreters;
         let inputs = positions("inputs", other.inputs().collect(), reference.inputs().collect())?;
         let outputs = positions("outputs", reference.outputs().collect(), other.outputs().collect())?;
-        Ok(Self { interpreters, inputs, outputs })
+        Ok(Self { interpreters, inputs, outputs, is_slow: true })
     }
 
     /// Runs both on `sample`, and returns whether both came to their outputs.
@@ -39,7 +43,12 @@ impl<'a> Pair<'a> {
         }
         Sample { label: sample.label.clone(), arrays, starts_recording: sample.starts_recording }
             .feed(other)?;
-        let (first, second) = rayon::join(|| reference.invoke(), || other.invoke());
+        let started = Instant::now();
+        let (first, second) = match self.is_slow {
+            true => rayon::join(|| reference.invoke(), || other.invoke()),
+            false => (reference.invoke(), other.invoke()),
+        };
+        self.is_slow = started.elapsed() > Duration::from_micros(300);
         first.and(second).map_err(|error| Error::Data(format!("{}: {error}", sample.label)))?;
         Ok(!reference.ended_early() && !other.ended_early())
     }

@@ -1,6 +1,6 @@
 //! Nodes that the runtime has no shape rule for: calls of other graphs, variables and custom operators.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use bytes::Bytes;
 use flatling_schema::BuiltinOperator;
@@ -116,47 +116,6 @@ impl Graph {
     /// A graph that only other graphs call, and that so has no signature.
     pub fn callee() -> Self {
         Self { name: String::new(), ..Self::default() }
-    }
-
-    /// The nodes that lead to `result` through values that are `inside`, in order, and the computed values that they read.
-    pub(crate) fn cone(
-        &self,
-        result: ValueId,
-        inside: impl Fn(ValueId) -> bool,
-    ) -> (Vec<&Node>, BTreeSet<ValueId>) {
-        let (mut open, mut positions, mut read) = (vec![result], BTreeSet::new(), BTreeSet::new());
-        while let Some(value) = open.pop() {
-            match self.links[value.index()].producer.filter(|_| inside(value)) {
-                Some(position) if positions.insert(position) => {
-                    open.extend(self.nodes[position].iter().flat_map(Node::operands))
-                }
-                None if self[value].data.is_none() => drop(read.insert(value)),
-                _ => {}
-            }
-        }
-        (positions.into_iter().flat_map(|position| &self.nodes[position]).collect(), read)
-    }
-
-    /// A graph to call, with copies of `nodes`, which compute `result` from `inputs` and constants.
-    pub(crate) fn outline(&self, nodes: &[&Node], inputs: &[ValueId], result: ValueId) -> Self {
-        let mut graph = Self { has_pure_calls: self.has_pure_calls, ..Self::callee() };
-        let mut copies: HashMap<_, _> =
-            inputs.iter().map(|&it| (it, graph.add_input("", self[it].clone()))).collect();
-        let mut copy = |graph: &mut Self, value| {
-            *copies.entry(value).or_insert_with(|| graph.add_value(self[value].clone()))
-        };
-        for &node in nodes {
-            let mut node = node.clone();
-            node.inputs
-                .iter_mut()
-                .flatten()
-                .chain(&mut node.outputs)
-                .for_each(|value| *value = copy(&mut graph, *value));
-            graph.push(node);
-        }
-        let result = copy(&mut graph, result);
-        graph.add_output("", result);
-        graph
     }
 
     /// Adds a [`Control`] node with results of the given types and shapes.

@@ -92,14 +92,7 @@ impl Graph {
         if let Some(Operator::Reshape(_)) = node.builtin() {
             return Ok(self[node.input(0)].data.iter().cloned().collect());
         }
-        let mut graph = Self::default();
-        let mut copy = |id: &ValueId| graph.add_value(self[*id].clone());
-        let inputs = node.inputs.iter().map(|input| input.as_ref().map(&mut copy)).collect();
-        let outputs: Vec<_> = node.outputs.iter().map(copy).collect();
-        outputs.iter().for_each(|&output| graph.add_output("", output));
-        graph.push(Node { inputs, outputs, intermediates: Vec::new(), ..node.clone() });
-
-        let model = export(&graph.into())?;
+        let model = export(&self.outline(&[node], &[], &node.outputs).into())?;
         let plan = plan_for_host(&model)?;
         let mut arena = plan.arena();
         let mut interpreter = Interpreter::new(plan.program(), &mut arena)?;

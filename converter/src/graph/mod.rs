@@ -5,7 +5,9 @@
 
 mod build;
 mod control;
+mod excerpt;
 mod fold;
+mod fused;
 pub(crate) mod lstm;
 mod node;
 mod rewrite;
@@ -19,6 +21,7 @@ pub use build::*;
 use bytes::Bytes;
 pub use control::Control;
 pub use flatling_runtime::{Operator, Shape, TensorType};
+pub(crate) use fused::{activation_mut, activation_of, has_activation};
 use node::NodeInputs;
 pub use node::{Node, Op};
 pub(crate) use value::into_bytes;
@@ -30,10 +33,11 @@ use crate::{Error, Result};
 /// The signature of a source that names none.
 pub const DEFAULT_SIGNATURE: &str = "serving_default";
 
-/// Everything that goes into one file.
+/// A model on its way from a source to a file.
 #[derive(Clone, Debug, Default)]
 pub struct Model {
     /// One graph for each signature, and those that they call. The first is the main one.
+    #[doc(hidden)]
     pub graphs: Vec<Graph>,
     /// Named attachments.
     pub metadata: Vec<(String, Bytes)>,
@@ -215,6 +219,15 @@ impl Graph {
         let outputs = node.outputs.clone();
         self.push(node);
         Ok(outputs)
+    }
+
+    /// Adds `node` again on other `inputs`. Its results keep their names, types and scales.
+    pub(crate) fn add_like(&mut self, node: &Node, inputs: Vec<Option<ValueId>>) -> Result<Vec<ValueId>> {
+        let old: Vec<_> = node.outputs.iter().map(|&output| self[output].clone()).collect();
+        self.scope.clone_from(&node.name);
+        self.add_node_with(node.op.clone(), inputs, |index, new| {
+            *new = Value { shape: new.shape, ..old[index].clone() };
+        })
     }
 
     /// Appends a node whose outputs are already values, such as one that writes a variable. Nothing is checked.

@@ -84,6 +84,12 @@ impl Value {
         self.info(0).integers().ok().map(Iterator::collect)
     }
 
+    /// What all elements are, if this is a constant of booleans that are all alike.
+    pub(crate) fn truth(&self) -> Option<bool> {
+        let (first, rest) = self.data.as_ref().filter(|_| self.dtype == TensorType::Bool)?.split_first()?;
+        rest.iter().all(|other| other == first).then_some(*first != 0)
+    }
+
     /// The one scale and zero point, if it has those.
     pub fn affine(&self) -> Option<Affine> {
         self.info(0).affine().ok()

@@ -2,10 +2,11 @@
 
 use flatling_schema::Activation;
 
-use super::layer::{activation_mut, activation_of, has_activation};
 use super::matching::{self, Cubic, is_close, operands_both_ways, scalar};
 use super::{Rewritten, or_decline};
-use crate::graph::{Function, Graph, Node, Op, Operator, TensorType, ValueId};
+use crate::graph::{
+    Function, Graph, Node, Op, Operator, TensorType, ValueId, activation_mut, activation_of, has_activation,
+};
 
 /// TANH is never fused: LiteRT refuses it in FULLY_CONNECTED, and TensorFlow Lite Micro ignores it.
 pub fn fuse(graph: &mut Graph, node: &Node) -> Rewritten {
@@ -117,7 +118,7 @@ fn clipped(graph: &Graph, value: ValueId, x: ValueId, may_be_capped: bool) -> Op
 }
 
 /// The odd coefficients of the polynomial inside the approximate GELU's tanh.
-pub(crate) const GELU_TANH: [f32; 2] = [0.797_884_6, 0.797_884_6 * 0.044_715];
+pub(super) const GELU_TANH: [f32; 2] = [0.797_884_6, 0.797_884_6 * 0.044_715];
 
 /// `x * (1 + erf(x / sqrt(2)))`, or the same with the tanh of a cubic, in any scaling.
 pub fn gelu(graph: &mut Graph, node: &Node) -> Rewritten {

@@ -1,8 +1,12 @@
 //! Scales and shifts by constants: what biases, batch normalization and rescaling come down to.
 
-use super::layer::{Layer, activation_mut, has_activation};
-use super::{Rewritten, or_decline};
-use crate::graph::{Graph, Node, Operator, Value, ValueId};
+use std::collections::{HashMap, HashSet};
+
+use super::layer::Layer;
+use super::matching::scalar;
+use super::{Counts, Rewritten, or_decline};
+use crate::Result;
+use crate::graph::{Graph, Node, Operator, Value, ValueId, activation_mut, has_activation};
 
 /// A float ADD or MUL with one constant operand that does not enlarge the other.
 struct Affine {
@@ -24,9 +28,15 @@ impl Affine {
         })
     }
 
-    /// The one that gives `value` and nothing else, if it has no activation.
+    /// The one that gives `value`, if it has no activation and is free to run later.
+    fn giving(graph: &Graph, value: ValueId) -> Option<Self> {
+        let node = graph.producer(value).filter(|node| !graph.touches_state(node))?;
+        Self::of(graph, node).filter(|affine| !has_activation(&affine.operator))
+    }
+
+    /// The same, if only one node needs `value`.
     fn before(graph: &Graph, value: ValueId) -> Option<Self> {
-        Self::of(graph, graph.sole_producer(value)?).filter(|affine| !has_activation(&affine.operator))
+        Self::giving(graph, value).filter(|_| graph.uses(value) == 1)
     }
 
     fn is_scale(&self) -> bool {
@@ -50,8 +60,12 @@ pub(super) fn repeating(constant: &Value, shape: &[usize], len: usize) -> Option
 
 /// Whether a scale or a shift of `value` would fold into what computes it.
 pub(super) fn absorbs_scale(graph: &Graph, value: ValueId) -> bool {
-    let is_layer = |node| Layer::of(graph, node).is_some_and(|layer| !has_activation(&layer.operator));
-    graph.sole_producer(value).is_some_and(is_layer) || Affine::before(graph, value).is_some()
+    linear_layer(graph, value).is_some() || Affine::before(graph, value).is_some()
+}
+
+/// The layer that gives `value` and nothing else, if it has no activation.
+fn linear_layer(graph: &Graph, value: ValueId) -> Option<Layer> {
+    Layer::of(graph, graph.sole_producer(value)?).filter(|layer| !has_activation(&layer.operator))
 }
 
 /// `x * 1` and `x + 0`.
@@ -88,8 +102,7 @@ pub fn merge(graph: &mut Graph, node: &Node) -> Rewritten {
 /// A scale or a shift of a layer's channels becomes part of its weights and bias.
 pub fn fold_backward(graph: &mut Graph, node: &Node) -> Rewritten {
     let mut affine = or_decline!(Affine::of(graph, node));
-    let producer = or_decline!(graph.sole_producer(affine.input));
-    let mut layer = or_decline!(Layer::of(graph, producer).filter(|layer| !has_activation(&layer.operator)));
+    let mut layer = or_decline!(linear_layer(graph, affine.input));
     let values = or_decline!(affine.per_channel(graph, layer.channels(graph)));
     let mut bias = layer.bias_values(graph);
     if affine.is_scale() {
@@ -103,12 +116,96 @@ pub fn fold_backward(graph: &mut Graph, node: &Node) -> Rewritten {
     layer.add_to(graph).map(Some)
 }
 
+/// A scale by one number goes back through transposes and products of matrices, to a layer that takes it in.
+///
+/// That spares attention a pass over its scores, and in integers their rounding.
+pub fn hoist_scale(graph: &mut Graph, node: &Node) -> Rewritten {
+    const MOST_STEPS: usize = 5;
+
+    let affine =
+        or_decline!(Affine::of(graph, node).filter(|it| it.is_scale() && !has_activation(&it.operator)));
+    let factor = or_decline!(scalar(graph, affine.constant));
+    let path = or_decline!(path_from_layer(graph, affine.input, MOST_STEPS));
+    let (first, position) = or_decline!(path.first());
+    let mut value = graph.scale_shift(first.input(*position), factor, 0.0)?;
+    for (node, position) in path {
+        let mut inputs = node.inputs.clone();
+        inputs[position] = Some(value);
+        value = graph.add_like(&node, inputs)?[0];
+    }
+    Ok(Some(value))
+}
+
+/// The nodes that pass a scale on from a layer to `value`, each with the position of the operand that has it.
+fn path_from_layer(graph: &Graph, value: ValueId, steps: usize) -> Option<Vec<(Node, usize)>> {
+    if linear_layer(graph, value).is_some() {
+        return Some(Vec::new());
+    }
+    let (node, steps) = (graph.sole_producer(value)?, steps.checked_sub(1)?);
+    let mut positions = match node.builtin()? {
+        Operator::BatchMatmul(_) => 0..2,
+        Operator::Reshape(_) | Operator::Transpose => 0..1,
+        _ => return None,
+    };
+    positions.find_map(|position| {
+        let mut path = path_from_layer(graph, node.input(position), steps)?;
+        path.push((node.clone(), position));
+        Some(path)
+    })
+}
+
+/// What the summary calls [`fold_forward`].
+pub(super) const FOLDED_FORWARD: &str = "scale or shift folded into the layer after";
+
 /// A scale or a shift of a layer's input becomes part of its weights and bias.
 pub fn fold_forward(graph: &mut Graph, node: &Node) -> Rewritten {
     let mut layer = or_decline!(Layer::of(graph, node));
+    let pad = graph.sole_producer(layer.input).filter(|pad| {
+        pad.builtin() == Some(&Operator::Pad)
+            && graph[pad.input(0)].shape.innermost() == graph[layer.input].shape.innermost()
+    });
+    let pad = pad.cloned();
+    let read = pad.as_ref().map_or(layer.input, |pad| pad.input(0));
+    let source = graph.reshaped(read).filter(|_| graph.uses(read) == 1);
+    let affine = or_decline!(Affine::before(graph, source.unwrap_or(read)));
+    let is_padded = pad.is_some() || !layer.sees_whole_windows(graph);
+    let (input, shape) = (or_decline!(absorb(graph, &mut layer, &affine, is_padded)?), graph[read].shape);
+    layer.input = graph.reshape(input, &shape)?;
+    if let Some(pad) = pad {
+        layer.input = graph.add_like(&pad, vec![Some(layer.input), pad.optional(1)])?[0];
+    }
+    layer.add_to(graph).map(Some)
+}
+
+/// Does [`fold_forward`] for a result that several layers read and nothing else, as queries, keys and values do.
+pub(super) fn fold_into_readers(graph: &mut Graph, counts: &mut Counts) -> Result<()> {
+    // Once for a shift, and once for the scale before it.
+    for _ in 0..2 {
+        let mut readers = HashMap::<_, usize>::new();
+        let layers = graph.nodes().filter_map(|node| Layer::of(graph, node));
+        for layer in layers.filter(|layer| layer.sees_whole_windows(graph) && graph.uses(layer.weights) == 1)
+        {
+            *readers.entry(layer.input).or_default() += 1;
+        }
+        readers.retain(|&value, count| *count == graph.uses(value) && Affine::giving(graph, value).is_some());
+        let shared: HashSet<_> = readers.into_keys().collect();
+        if shared.is_empty() {
+            break;
+        }
+        graph.sweep(|graph, node| {
+            let mut layer = or_decline!(Layer::of(graph, node).filter(|layer| shared.contains(&layer.input)));
+            let affine = or_decline!(Affine::giving(graph, layer.input));
+            layer.input = or_decline!(absorb(graph, &mut layer, &affine, false)?);
+            *counts.entry(FOLDED_FORWARD).or_default() += 1;
+            Ok(Some(vec![layer.add_to(graph)?]))
+        })?;
+    }
+    Ok(())
+}
+
+/// Has the weights and the bias of `layer` do what `affine` does, and returns what is left for it to read.
+fn absorb(graph: &mut Graph, layer: &mut Layer, affine: &Affine, is_padded: bool) -> Rewritten {
     let shape = graph[layer.input].shape;
-    let source = graph.reshaped(layer.input).filter(|_| graph.uses(layer.input) == 1);
-    let affine = or_decline!(Affine::before(graph, source.unwrap_or(layer.input)));
     let values = or_decline!(affine.per_channel(graph, shape.innermost()));
     let depth = graph[layer.weights].shape.innermost();
     if layer.sliding().is_none() && !depth.is_multiple_of(values.len()) {
@@ -117,7 +214,7 @@ pub fn fold_forward(graph: &mut Graph, node: &Node) -> Rewritten {
     let mut input = affine.input;
     if affine.is_scale() {
         layer.scale_weights(graph, |_, input| values[input]);
-    } else if layer.sees_whole_windows(graph) {
+    } else if !is_padded {
         let mut bias: Vec<f64> = layer.bias_values(graph).into_iter().map(f64::from).collect();
         layer.for_each_weight(graph, |weight, output, input| {
             bias[output] += f64::from(weight) * f64::from(values[input])
@@ -134,6 +231,5 @@ pub fn fold_forward(graph: &mut Graph, node: &Node) -> Rewritten {
         input = graph.plus(scale.input, shift)?;
         layer.scale_weights(graph, |_, input| scales[input]);
     }
-    layer.input = graph.reshape(input, &shape)?;
-    layer.add_to(graph).map(Some)
+    Ok(Some(input))
 }

@@ -4,10 +4,9 @@ use flatling_schema::BuiltinOperator;
 use flatling_schema::options::{AddOptions, BatchMatmulOptions, MulOptions};
 
 use super::affine::absorbs_scale;
-use super::layer::activation_of;
 use super::matching::{made_by, operands_both_ways, scalar};
 use super::{Rewritten, or_decline};
-use crate::graph::{Graph, Node, Operator, TensorType, ValueId};
+use crate::graph::{Graph, Node, Operator, TensorType, ValueId, activation_of};
 
 pub fn simplify(graph: &mut Graph, node: &Node) -> Rewritten {
     let operator =
@@ -39,6 +38,15 @@ pub fn simplify(graph: &mut Graph, node: &Node) -> Rewritten {
         _ => return Ok(None),
     }
     .map(Some)
+}
+
+/// A choice that always goes one way, as that of a dropout that keeps everything does.
+pub fn drop_select(graph: &mut Graph, node: &Node) -> Rewritten {
+    let is_select = matches!(node.builtin(), Some(Operator::Select | Operator::SelectV2));
+    let holds = or_decline!(node.optional(0).filter(|_| is_select).and_then(|test| graph[test].truth()));
+    let (chosen, output) = (node.input(if holds { 1 } else { 2 }), &graph[node.outputs[0]]);
+    let shape = or_decline!((graph[chosen].scales == output.scales).then_some(output.shape));
+    graph.broadcast_to(chosen, &shape).map(Some)
 }
 
 /// Spells the integer operators that LiteRT, or in an embedding TensorFlow Lite Micro, lacks with those that it has.

@@ -1,8 +1,8 @@
 //! A common view of the float layers with constant weights, for the rules that fold things into them.
 
 use flatling_runtime::Shape;
+use flatling_schema::Padding;
 use flatling_schema::options::Conv2dOptions;
-use flatling_schema::{Activation, Padding};
 
 use super::Rewritten;
 use crate::Result;
@@ -18,32 +18,6 @@ pub(crate) struct Layer {
     pub bias: Option<ValueId>,
     /// The operand that gives a transposed convolution's size.
     output_shape: Option<ValueId>,
-}
-
-/// The fused activation of an operator that can have one.
-pub(crate) fn activation_mut(operator: &mut Operator) -> Option<&mut Activation> {
-    match operator {
-        Operator::Conv2d(options) => Some(&mut options.activation),
-        Operator::DepthwiseConv2d(options) => Some(&mut options.activation),
-        Operator::FullyConnected(options) => Some(&mut options.activation),
-        Operator::AveragePool2d(options) | Operator::MaxPool2d(options) => Some(&mut options.activation),
-        Operator::Add(options) => Some(&mut options.activation),
-        Operator::TransposeConv(options) => Some(&mut options.activation),
-        Operator::Sub(options) => Some(&mut options.activation),
-        Operator::Div(options) => Some(&mut options.activation),
-        Operator::Mul(options) => Some(&mut options.activation),
-        _ => None,
-    }
-}
-
-/// The activation that `operator` applies to its result.
-pub(crate) fn activation_of(operator: &Operator) -> Activation {
-    activation_mut(&mut operator.clone()).map_or(Activation::None, |activation| *activation)
-}
-
-/// Whether `operator` applies a fused activation.
-pub(crate) fn has_activation(operator: &Operator) -> bool {
-    activation_of(operator) != Activation::None
 }
 
 /// Where a layer with weights has its operands.

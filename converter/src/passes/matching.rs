@@ -2,8 +2,7 @@
 
 use flatling_schema::BuiltinOperator;
 
-use super::layer::has_activation;
-use crate::graph::{Graph, Node, Operator, ValueId};
+use crate::graph::{Graph, Node, Operator, ValueId, has_activation};
 
 /// How far back a pattern may reach, which keeps matching in constant time.
 const DEPTH: usize = 6;

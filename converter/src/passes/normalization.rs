@@ -7,11 +7,10 @@ use flatling_schema::BuiltinOperator::{
     Add, Div, Exp, Log, LogSoftmax, Maximum, Mean, Mul, Rsqrt, SquaredDifference, Sub, Sum,
 };
 
-use super::layer::activation_of;
 use super::matching::{self, is_close, is_plain, made_by, operands_both_ways, scalar};
 use super::{Rewritten, or_decline};
 use crate::Result;
-use crate::graph::{Graph, NORM_EPSILON, Node, Operator, Shape, TensorType, ValueId};
+use crate::graph::{Graph, NORM_EPSILON, Node, Operator, Shape, TensorType, ValueId, activation_of};
 
 /// What `value` is the sum of, and over which neighbouring axes, if it broadcasts back along those.
 fn summed(graph: &Graph, value: ValueId) -> Option<(ValueId, Range<usize>)> {

@@ -4,7 +4,7 @@ use super::{Rewritten, Rule, rule};
 use crate::Result;
 use crate::graph::{Graph, Node, Operator, TensorType, ValueId};
 
-pub(super) const BATCH_MATMUL: Rule = rule("BATCH_MATMUL unfolded", batch_matmul);
+pub(crate) const RULES: &[Rule] = &[rule("BATCH_MATMUL unfolded", batch_matmul)];
 
 /// Each costs a few operators, so a file with more would be mostly those.
 const MOST_PRODUCTS: usize = 4096;

@@ -2,11 +2,10 @@
 
 use flatling_schema::options::ResizeNearestOptions;
 
-use super::layer::has_activation;
 use super::matching::operands_both_ways;
 use super::shapes::reshaped_by;
 use super::{Rewritten, or_decline};
-use crate::graph::{Graph, Interpolation, Node, Operator, Sampling, ValueId};
+use crate::graph::{Graph, Interpolation, Node, Operator, Sampling, ValueId, has_activation};
 
 /// A stretch of `len` elements of a result that comes `count` times in a row.
 struct Run {

@@ -1,4 +1,6 @@
-//! Finds few layers that, in 16 bits, bring the error of every output within a budget.
+//! Finds the layers that need 16 bits: few that bring every output within a budget, or all where int8 is no use.
+
+use std::collections::HashSet;
 
 use super::integer::Quantizer;
 use super::precisions::Pins;
@@ -12,7 +14,10 @@ use crate::{Error, Progress, Result};
 /// On how many samples each layer's own error is measured.
 const PROBED_SAMPLES: usize = 8;
 
-/// Ranking takes each layer alone, so some of its choices may be needless. This many are tried without.
+/// Each is probed with a whole model, so more layers than this are taken in runs of neighbours.
+const MOST_RANKED: usize = 48;
+
+/// Ranking takes each run alone, so some of its choices may be needless. This many are tried without.
 const MOST_RECONSIDERED: usize = 16;
 
 /// The layers to widen, the most harmful first, so that each output reaches `least_db`.
@@ -27,7 +32,7 @@ pub(super) fn meet(
     if search.worst_db(&[])? >= least_db {
         return Ok(Vec::new());
     }
-    let mut layers = search.candidates();
+    let layers = search.candidates();
     let best_db = search.worst_db(&layers)?;
     if best_db < least_db || best_db.is_nan() {
         return Err(Error::Source(format!(
@@ -36,30 +41,61 @@ pub(super) fn meet(
              weights of some layers in float with --pin NAME=float32"
         )));
     }
-    search.rank(&mut layers, progress)?;
+    let mut runs = search.ranked(&layers, progress)?;
 
-    // The first `enough` layers meet the budget, and the first `too_few` do not.
-    let (mut too_few, mut enough) = (0, layers.len());
+    // The first `enough` runs meet the budget, and the first `too_few` do not.
+    let (mut too_few, mut enough) = (0, runs.len());
     let steps = enough.next_power_of_two().ilog2() as usize + MOST_RECONSIDERED;
     let mut done = 0;
-    let mut meets = |layers: &[String]| {
+    let mut meets = |runs: &[&[String]]| {
         done += 1;
         progress.report("choosing layers", done, steps + 1);
-        search.worst_db(layers).map(|db| db >= least_db)
+        search.worst_db(&runs.concat()).map(|db| db >= least_db)
     };
     while enough - too_few > 1 {
         let middle = too_few.midpoint(enough);
-        *(if meets(&layers[..middle])? { &mut enough } else { &mut too_few }) = middle;
+        *(if meets(&runs[..middle])? { &mut enough } else { &mut too_few }) = middle;
     }
-    layers.truncate(enough);
+    runs.truncate(enough);
     for position in (0..enough - 1).rev().take(MOST_RECONSIDERED) {
-        let others = [&layers[..position], &layers[position + 1..]].concat();
+        let others = [&runs[..position], &runs[position + 1..]].concat();
         if meets(&others)? {
-            layers = others;
+            runs = others;
         }
     }
     progress.report("choosing layers", steps + 1, steps + 1);
-    Ok(layers)
+    Ok(runs.concat())
+}
+
+/// All layers and a warning, if `plain` int8 loses an output altogether and 16 bits bring it back.
+pub(super) fn rescue(
+    quantizer: &mut Quantizer,
+    calibration: &Calibration,
+    plain: &Model,
+    progress: &mut dyn Progress,
+) -> Result<Option<(Model, Vec<String>, String)>> {
+    /// Below this, the error is more than half of the result.
+    const LOST_DB: f64 = 6.0;
+    const LEAST_GAIN_DB: f64 = 10.0;
+
+    let search = Search { quantizer, calibration, pins: &Pins::new() };
+    // A few samples clear most models.
+    if search.worst_of(plain, PROBED_SAMPLES)? >= 2.0 * LOST_DB {
+        return Ok(None);
+    }
+    let plain_db = search.worst_of(plain, Calibration::MOST_COMPARED)?;
+    if plain_db >= LOST_DB {
+        return Ok(None);
+    }
+    let layers = search.candidates();
+    let wide = search.quantizer.finished(&search.pins_with(&layers, Precision::Int16), progress)?;
+    let is_better =
+        search.worst_of(&wide, Calibration::MOST_COMPARED)? >= (plain_db + LEAST_GAIN_DB).max(LOST_DB);
+    let warning = format!(
+        "with int8 activations an output is mostly error ({plain_db:.1} dB), so they have 16 bits: --error-budget \
+         looks for fewer layers to widen, and --pin '*=int8' widens none"
+    );
+    Ok(is_better.then_some((wide, layers, warning)))
 }
 
 struct Search<'a, 'm> {
@@ -77,19 +113,16 @@ impl Search<'_, '_> {
             .collect()
     }
 
-    /// The names of the layers that are in int8 and not pinned.
+    /// The names of the layers that are in int8 and not pinned, in the order that they run.
     fn candidates(&self) -> Vec<String> {
         let assignment = self.quantizer.assign(Precision::Int8, self.pins);
         let graphs = self.quantizer.model.graphs.iter().zip(&assignment.graphs);
         let nodes = graphs.flat_map(|(graph, assigned)| graph.nodes().zip(&assigned.roles));
         let is_free =
             |name: &String, role: &Role| !matches!(role, Role::Float) && !self.pins.contains_key(name);
-        let mut names = Vec::from_iter(
-            nodes.filter(|(node, role)| is_free(&node.name, role)).map(|(node, _)| node.name.clone()),
-        );
-        names.sort();
-        names.dedup();
-        names
+        let names = nodes.filter(|(node, role)| is_free(&node.name, role)).map(|(node, _)| &node.name);
+        let mut seen = HashSet::new();
+        names.filter(|&name| seen.insert(name)).cloned().collect()
     }
 
     /// The signal to noise ratio of each output, in dB.
@@ -99,19 +132,24 @@ impl Search<'_, '_> {
         Ok(comparison.outputs.iter().map(|output| output.deviation.sqnr_db()).collect())
     }
 
+    /// That of the worst output.
+    fn worst_of(&self, model: &Model, samples: usize) -> Result<f64> {
+        Ok(self.ratios(model, samples)?.into_iter().fold(f64::INFINITY, f64::min))
+    }
+
     /// That of the worst output of the finished model, with `layers` in 16 bits.
     fn worst_db(&mut self, layers: &[String]) -> Result<f64> {
         let model = self.quantizer.finished(&self.pins_with(layers, Precision::Int16), &mut ())?;
-        Ok(self.ratios(&model, Calibration::MOST_COMPARED)?.into_iter().fold(f64::INFINITY, f64::min))
+        self.worst_of(&model, Calibration::MOST_COMPARED)
     }
 
-    /// Sorts by the error that 16 bits take away when all other layers are in float.
-    fn rank(&mut self, layers: &mut Vec<String>, progress: &mut dyn Progress) -> Result<()> {
-        let mut ranked = Vec::new();
-        for name in layers.iter() {
+    /// Runs of `layers`, by the error that 16 bits take away when all other layers are in float.
+    fn ranked<'l>(&mut self, layers: &'l [String], progress: &mut dyn Progress) -> Result<Vec<&'l [String]>> {
+        let runs = layers.chunks(layers.len().div_ceil(MOST_RANKED).max(1));
+        let (mut ranked, total) = (Vec::new(), runs.len());
+        for run in runs {
             let mut noise = |precision| -> Result<f64> {
-                let assignment =
-                    self.quantizer.assign(Precision::Float32, &self.pins_with([name], precision));
+                let assignment = self.quantizer.assign(Precision::Float32, &self.pins_with(run, precision));
                 let (model, _) = self.quantizer.draft(&assignment)?;
                 Ok(self
                     .ratios(&model, PROBED_SAMPLES)?
@@ -119,11 +157,10 @@ impl Search<'_, '_> {
                     .map(|db| 10f64.powf(-db / 10.0).min(1e6))
                     .sum())
             };
-            ranked.push((noise(Precision::Int8)? - noise(Precision::Int16)?, name.clone()));
-            progress.report("ranking layers", ranked.len(), layers.len());
+            ranked.push((noise(Precision::Int8)? - noise(Precision::Int16)?, run));
+            progress.report("ranking layers", ranked.len(), total);
         }
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        *layers = ranked.into_iter().map(|(_, name)| name).collect();
-        Ok(())
+        Ok(ranked.into_iter().map(|(_, run)| run).collect())
     }
 }

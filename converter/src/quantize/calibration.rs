@@ -43,10 +43,7 @@ impl Calibration {
 
     fn new(model: &Model, data: &Data) -> Result<Self> {
         let reference = export(model)?;
-        let samples = {
-            let plan = plan_for_host(&reference).map_err(|error| error.named_by(model))?;
-            data.samples_for(Interpreter::new(plan.program(), &mut plan.arena())?.inputs())?
-        };
+        let samples = compare::samples_for(&reference, data).map_err(|error| error.named_by(model))?;
         let mut this = Self { reference, samples, kept: HashMap::new(), is_noise: false };
         let bytes: usize = this.read(0)?.arrays.iter().map(|array| array.bytes.len()).sum();
         let indices = this.samples.spread(MOST_KEPT.min(MOST_KEPT_BYTES / bytes.max(1)));
@@ -56,7 +53,7 @@ impl Calibration {
         Ok(this)
     }
 
-    /// With numbers between 0 and 1 for samples, and zeros where an input holds integers.
+    /// With numbers between 0 and 1 for samples, and ones where an input holds integers: zeros would mask all.
     fn with_noise(model: &Model) -> Result<Self> {
         const SAMPLES: usize = 8;
         let mut state = 1u32;
@@ -74,7 +71,10 @@ impl Calibration {
                         .as_bytes()
                         .to_vec()
                 }
-                _ => vec![0; SAMPLES * value.info(0).bytes()?],
+                _ => {
+                    let width = value.info(0).element_bytes()?;
+                    (0..SAMPLES * value.info(0).bytes()?).map(|at| u8::from(at % width == 0)).collect()
+                }
             };
             arrays.push(Array {
                 name,

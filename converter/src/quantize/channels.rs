@@ -6,8 +6,8 @@
 use flatling_schema::{Activation, BuiltinOperator as Code};
 
 use super::forest::Forest;
-use crate::graph::{Graph, Node, Operator, ValueId};
-use crate::passes::layer::{Layer, activation_of};
+use crate::graph::{Graph, Node, Operator, ValueId, activation_of};
+use crate::passes::layer::Layer;
 
 /// What may be done to a channel.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
+use flatling_schema::options::GatherOptions;
 use half::f16;
 
 use super::precisions::{self, Pins};
 use super::roles::{self, Role};
 use super::{PortType, Precision, Quantization, Scheme, spectrum, weights};
-use crate::graph::{Graph, Model, Node, Op, Operator, TensorType, Value, ValueId, into_bytes, lstm};
+use crate::graph::{Graph, Model, Node, Op, Operator, Scales, TensorType, Value, ValueId, into_bytes, lstm};
 use crate::passes::Counts;
 use crate::{Error, Result};
 
@@ -57,13 +58,8 @@ fn compress(graph: &mut Graph, scheme: Scheme, pins: &Pins) -> Result<usize> {
         if new.inputs == node.inputs {
             return Ok(None);
         }
-        if scheme == Scheme::Dynamic && matches!(node.builtin(), Some(Operator::Gather(_))) {
-            let table = &graph[new.input(0)];
-            let rows =
-                Value { dtype: table.dtype, scales: table.scales.clone(), ..graph[node.outputs[0]].clone() };
-            let rows = graph.add_value(rows);
-            graph.push(Node { outputs: vec![rows], ..new });
-            new = Node::new(&node.name, Operator::Dequantize, &[rows], node.outputs.clone());
+        if let (Scheme::Dynamic, Some(Operator::Gather(options))) = (scheme, node.builtin()) {
+            return look_up(graph, &new, options).map(|rows| Some(vec![rows]));
         }
         graph.push(new);
         Ok(Some(node.outputs.clone()))
@@ -73,6 +69,25 @@ fn compress(graph: &mut Graph, scheme: Scheme, pins: &Pins) -> Result<usize> {
 
 /// What stands for each constant, by that and by the axis of its scales.
 type Shrunk = HashMap<(ValueId, Option<usize>), ValueId>;
+
+/// The float result of a `gather` from an int8 table.
+fn look_up(graph: &mut Graph, gather: &Node, options: &GatherOptions) -> Result<ValueId> {
+    let table = graph[gather.input(0)].clone();
+    let rows = |graph: &mut Graph, table| {
+        graph.rearrange(Operator::Gather(options.clone()), &[table, gather.input(1)])
+    };
+    if table.scales.scales.len() == 1 {
+        let steps = rows(graph, gather.input(0))?;
+        return graph.add(Operator::Dequantize, &[steps]);
+    }
+    // GATHER passes on only one scale, so the scales of the rows are a second table.
+    let scales = Vec::from_iter(table.scales.scales.iter().map(|scale| scale.get()));
+    let scales = graph.constant(&[scales.len(), 1], scales)?;
+    let table = graph.add_value(Value { scales: Scales::symmetric([1.0], 0), ..table });
+    let (steps, scales) = (rows(graph, table)?, rows(graph, scales)?);
+    let steps = graph.add(Operator::Dequantize, &[steps])?;
+    graph.times(steps, scales)
+}
 
 fn is_large(value: &Value) -> bool {
     value
@@ -120,7 +135,10 @@ fn round_weights(graph: &mut Graph, node: &mut Node, shrunk: &mut Shrunk) {
         (Role::Lstm, _) if large(lstm::WEIGHTS.start) || large(lstm::RECURRENT_WEIGHTS.start) => {
             (lstm::WEIGHTS.start..lstm::RECURRENT_WEIGHTS.end, None)
         }
-        (_, Some(Operator::Gather(_))) if large(0) => (0..1, None),
+        (_, Some(Operator::Gather(options))) if large(0) => {
+            let has_rows = matches!(*graph[node.input(0)].shape, [_, width] if width >= LEAST_SHARING);
+            (0..1, (has_rows && (options.axis, options.batch_dims) == (0, 0)).then_some(0))
+        }
         _ => return,
     };
     for input in node.inputs[positions].iter_mut().flatten() {

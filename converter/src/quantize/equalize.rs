@@ -10,13 +10,15 @@ use super::extremes::Extremes;
 use super::measure::{self, Extent, Measured};
 use super::range::Range;
 use super::roles::{self, Role};
-use crate::graph::{Graph, Model, Node, Operator, Value, ValueId, into_bytes};
-use crate::passes::layer::{Layer, activation_of, has_activation};
-use crate::passes::{self, Counts, Rewritten, TIDYING, or_decline, rule};
+use crate::graph::{Graph, Model, Node, Operator, Value, ValueId, activation_of, has_activation, into_bytes};
+use crate::passes::layer::Layer;
+use crate::passes::{self, Counts, Rewritten, Rule, TIDYING, or_decline, rule};
 use crate::{Progress, Result};
 
 /// What the name of a tensor ends in if its channels were scaled or shifted.
 pub(crate) const RESCALED: &str = "/rescaled";
+
+pub(crate) const RULES: &[Rule] = &[rule(TIDYING, centre_logits)];
 
 pub(super) fn equalize(
     model: &mut Model,
@@ -25,7 +27,7 @@ pub(super) fn equalize(
     progress: &mut dyn Progress,
 ) -> Result<()> {
     for graph in &mut model.graphs {
-        passes::apply(graph, [rule(TIDYING, centre_logits)].iter(), &mut Counts::new())?;
+        passes::apply(graph, &[RULES], &mut Counts::new())?;
     }
     let measurements = measure::measure(model, calibration, Extent::Channels, progress)?;
     for (graph, measured) in model.graphs.iter_mut().zip(&measurements) {

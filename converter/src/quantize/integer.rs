@@ -10,7 +10,7 @@ use super::roles::Role;
 use super::scales::Choices;
 use super::weights::Rounder;
 use super::{
-    Calibration, Exceptions, Precision, Quantization, Scheme, advise, budget, correct, equalize, prepare,
+    Calibration, Outcome, Precision, Quantization, Scheme, advise, budget, correct, equalize, prepare,
     windows,
 };
 use crate::graph::{Graph, Model, Operator, TensorType, ValueId};
@@ -24,7 +24,7 @@ pub(super) fn quantize(
     target: Target,
     counts: &mut Counts,
     progress: &mut dyn Progress,
-) -> Result<Exceptions> {
+) -> Result<Outcome> {
     if model.graphs.iter().filter(|graph| !graph.name.is_empty()).count() != 1 {
         return Err(Error::Source(
             "only a model with one signature can be quantized to integers: choose one with --signatures"
@@ -66,14 +66,23 @@ pub(super) fn quantize(
         ranges,
         rounders: measurements.into_iter().map(|measured| Rounder::new(measured.moments)).collect(),
     };
-    let widened = match quantization.least_sqnr_db.zip(calibration) {
+    let mut widened = match quantization.least_sqnr_db.zip(calibration) {
         Some((least_db, calibration)) => {
             budget::meet(&mut quantizer, calibration, &pins, least_db, progress)?
         }
         None => Vec::new(),
     };
-    pins.extend(widened.iter().map(|name| (name.clone(), Precision::Int16)));
-    let quantized = quantizer.finished(&pins, progress)?;
+    let wide = |name: &String| (name.clone(), Precision::Int16);
+    pins.extend(widened.iter().map(wide));
+    let (mut quantized, mut warning) = (quantizer.finished(&pins, progress)?, None);
+    let is_plain = usual == Precision::Int8 && pins.is_empty() && quantization.least_sqnr_db.is_none();
+    if let Some(calibration) = calibration.filter(|_| is_plain)
+        && let Some((rescued, layers, why)) =
+            budget::rescue(&mut quantizer, calibration, &quantized, progress)?
+    {
+        pins.extend(layers.iter().map(wide));
+        (quantized, widened, warning) = (rescued, layers, Some(why));
+    }
 
     let assignment = Assignment::new(model, inside, &pins, target);
     let roles = assignment.graphs.iter().flat_map(|assigned| &assigned.roles);
@@ -86,7 +95,7 @@ pub(super) fn quantize(
     if let lookups @ 1.. = operators.filter(is_lookup).count() {
         *counts.entry("function made a lookup table").or_default() += lookups;
     }
-    Ok(Exceptions { left_in_float, widened })
+    Ok(Outcome { left_in_float, widened, warning })
 }
 
 /// A calibrated float model, from which quantized ones with any mix of precisions can be made.

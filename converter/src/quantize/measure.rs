@@ -14,8 +14,7 @@ use super::range::Range;
 use super::readers::Reader;
 use super::roles::{self, Role};
 use super::tails::Tails;
-use crate::graph::{Graph, Model, Node, Operator, TensorType, ValueId};
-use crate::passes::layer::{activation_mut, activation_of};
+use crate::graph::{Graph, Model, Node, Operator, TensorType, ValueId, activation_mut, activation_of};
 use crate::{Error, Progress, Result};
 
 /// What was seen of one value.

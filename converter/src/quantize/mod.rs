@@ -1,6 +1,4 @@
 //! Quantization: of weights alone, or of everything, with ranges from the float model's runs on samples.
-//!
-//! `integer.rs` has the order of the steps for the latter.
 
 mod budget;
 mod calibrate;
@@ -9,7 +7,7 @@ mod channels;
 mod compress;
 mod correct;
 mod encoding;
-mod equalize;
+pub(crate) mod equalize;
 mod exact;
 mod extremes;
 mod forest;
@@ -20,7 +18,7 @@ mod measure;
 mod moments;
 mod options;
 mod precisions;
-mod prepare;
+pub(crate) mod prepare;
 mod range;
 mod readers;
 mod rewrite;
@@ -30,13 +28,13 @@ mod scales;
 mod spectrum;
 mod stages;
 mod tails;
+mod variance;
 pub(crate) mod weights;
 mod windows;
 
 use std::collections::BTreeSet;
 
 pub(crate) use calibration::Calibration;
-pub(crate) use equalize::RESCALED;
 pub use options::{PortType, Precision, Quantization, Scheme};
 
 use crate::graph::Model;
@@ -45,11 +43,13 @@ use crate::{Error, Progress, Result, Target};
 
 /// What did not get the scheme's types.
 #[derive(Debug, Default)]
-pub(crate) struct Exceptions {
+pub(crate) struct Outcome {
     /// The operators that stay in float, between conversions.
     pub left_in_float: BTreeSet<String>,
-    /// The layers that moved to 16 bits to meet the error budget.
+    /// The layers that moved to 16 bits.
     pub widened: Vec<String>,
+    /// Why they did, unless the caller asked for it.
+    pub warning: Option<String>,
 }
 
 /// Quantizes the float tensors of `model`.
@@ -60,7 +60,7 @@ pub(crate) fn quantize(
     target: Target,
     counts: &mut Counts,
     progress: &mut dyn Progress,
-) -> Result<Exceptions> {
+) -> Result<Outcome> {
     if quantization.least_sqnr_db.is_some() && (quantization.scheme != Scheme::Int8 || calibration.is_none())
     {
         return Err(Error::Source("an error budget needs --quantize int8 and --calibration".into()));
@@ -78,7 +78,7 @@ pub(crate) fn quantize(
             integer::quantize(model, quantization, calibration, target, counts, progress)
         }
         Scheme::Dynamic | Scheme::Float16 => {
-            compress::weights(model, quantization, counts).map(|()| Exceptions::default())
+            compress::weights(model, quantization, counts).map(|()| Outcome::default())
         }
     }
 }

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use flatling_schema::BuiltinOperator as Code;
+
 use super::roles::{self, Role};
-use super::{Precision, exact, lookup, spectrum};
+use super::{Precision, exact, lookup, spectrum, variance};
 use crate::graph::{Graph, Model, Node, ValueId};
 use crate::{Error, Result, Target, tflm};
 
@@ -50,7 +52,7 @@ pub(super) struct Assigned {
 }
 
 impl Assignment {
-    /// Nodes have the `usual` precision, unless they are pinned or near an FFT.
+    /// Nodes have the `usual` precision, unless they are pinned, near an FFT, or need more than 16 bits.
     pub fn new(model: &Model, usual: Precision, pins: &Pins, target: Target) -> Self {
         let carries = |graph: &Graph, node: &Node| {
             graph.touches_state(node) || matches!(roles::of_node(graph, node), Role::Passing)
@@ -60,12 +62,18 @@ impl Assignment {
         let carried =
             carrying.map(|node| pins.get(&node.name).copied().unwrap_or(usual)).max().unwrap_or(usual);
         let of_graph = |graph: &Graph| {
-            let spectral = spectrum::values(graph);
-            let precision = |node: &Node| match pins.get(&node.name) {
+            let (spectral, variances) = (spectrum::values(graph), variance::values(graph));
+            let asked = |node: &Node| match pins.get(&node.name) {
                 _ if carries(graph, node) => carried,
                 Some(&pinned) => pinned,
                 None if node.outputs.iter().any(|id| spectral.contains(id)) => Precision::Float32,
                 None => usual,
+            };
+            let precision = |node: &Node| match asked(node) {
+                Precision::Int16 if node.outputs.iter().any(|id| variances.contains(id)) => {
+                    Precision::Float32
+                }
+                other => other,
             };
             let precisions = Vec::from_iter(graph.nodes().map(precision));
             let role = |(node, &precision)| role(graph, node, precision, target);
@@ -79,12 +87,17 @@ impl Assignment {
 }
 
 fn role(graph: &Graph, node: &Node, precision: Precision, target: Target) -> Role {
+    /// The int16 kernel counts each term as at least e^-10 of the greatest, which adds up in a long row.
+    const WIDEST_SOFTMAX: usize = 128;
+
     let role = roles::of_node(graph, node);
     let Some(code) = node.builtin().map(|operator| operator.code()) else { return role };
     let has_kernel = match precision {
         _ if !roles::has_floats(graph, node) || matches!(role, Role::Conversion) => true,
         _ if target == Target::Tflm && node.is_pointwise() && !tflm::has(code) => false,
         Precision::Int8 => true,
+        Precision::Int16 if target == Target::Tflm && matches!(code, Code::Gather | Code::GatherNd) => false,
+        Precision::Int16 if code == Code::Softmax => graph[node.input(0)].shape.innermost() <= WIDEST_SOFTMAX,
         Precision::Int16 => roles::has_int16(code),
         Precision::Float32 => false,
     };

@@ -2,18 +2,18 @@
 
 use super::Precision;
 use crate::Result;
-use crate::graph::{Graph, Node, Operator, TensorType, into_bytes};
-use crate::passes::layer::has_activation;
+use crate::graph::{Graph, Node, Operator, TensorType, has_activation, into_bytes};
 use crate::passes::{self, Counts, Rewritten, Rule, TIDYING, or_decline, rule};
 
-const RULES: &[Rule] =
+pub(crate) const RULES: &[Rule] =
     &[rule(TIDYING, split_division), rule(TIDYING, select_for_cast), rule(TIDYING, fold_into_select)];
 
-const WIDE_RULES: &[Rule] = &[rule(TIDYING, split_squared_difference)];
+/// Only where activations have 16 bits.
+pub(crate) const WIDE_RULES: &[Rule] = &[rule(TIDYING, split_squared_difference)];
 
 pub(super) fn prepare(graph: &mut Graph, usual: Precision) -> Result<()> {
-    let rules = RULES.iter().chain(WIDE_RULES.iter().filter(|_| usual == Precision::Int16));
-    passes::apply(graph, rules, &mut Counts::new())?;
+    let wide = if usual == Precision::Int16 { WIDE_RULES } else { &[] };
+    passes::apply(graph, &[RULES, wide], &mut Counts::new())?;
     bound_constants(graph);
     Ok(())
 }

@@ -4,6 +4,7 @@
 
 use super::calibrate::Run;
 use super::range::Range;
+use crate::compare::peak;
 use crate::graph::{Graph, Node, Operator, TensorType, ValueId};
 
 /// The fewest and the most samples that a search rests on.
@@ -33,6 +34,8 @@ pub(super) struct Reader {
     kept: Vec<f32>,
     /// The least of the greatest elements of all rows, or zero.
     lowest_peak: f32,
+    /// The greatest of them, or zero.
+    highest_peak: f32,
 }
 
 impl Reader {
@@ -55,7 +58,17 @@ impl Reader {
         let count = (room / size).min(MOST_SAMPLES);
         let (stride, room) =
             (samples.div_ceil(count.max(1)), if count < LEAST_SAMPLES { 0 } else { count * size });
-        Some(Self { kind, input, width, size, stride, room, kept: Vec::new(), lowest_peak: 0.0 })
+        Some(Self {
+            kind,
+            input,
+            width,
+            size,
+            stride,
+            room,
+            kept: Vec::new(),
+            lowest_peak: 0.0,
+            highest_peak: 0.0,
+        })
     }
 
     pub fn add(&mut self, run: &Run) {
@@ -64,8 +77,10 @@ impl Reader {
 
         let values = run.floats[self.input.index()];
         if let Kind::Softmax { .. } = self.kind {
-            let peaks = values.chunks(self.width).map(peak).filter(|&peak| peak > MASKED);
-            self.lowest_peak = peaks.fold(self.lowest_peak, f32::min);
+            for peak in values.chunks(self.width).map(peak).filter(|&peak| peak > MASKED) {
+                (self.lowest_peak, self.highest_peak) =
+                    (self.lowest_peak.min(peak), self.highest_peak.max(peak));
+            }
         }
         if run.sample.is_multiple_of(self.stride) && self.kept.len() < self.room {
             self.kept.extend_from_slice(values);
@@ -85,7 +100,9 @@ impl Reader {
         let range = range.within(match self.kind {
             // This far below its row's peak a logit counts for nothing, which is where masks put them.
             Kind::Softmax { beta } => {
-                Range { min: self.lowest_peak - (12.0 + (self.width as f32).ln()) / beta, ..Range::ALL }
+                let min = self.lowest_peak - (12.0 + (self.width as f32).ln()) / beta;
+                // A margin above the peaks may have grown with the span that masks give.
+                Range { min, max: 2.0 * self.highest_peak - min }
             }
             // Twice the bits follow the function twice as far into its exponential tails.
             Kind::Tanh { slope } => {
@@ -130,10 +147,6 @@ impl Reader {
     }
 }
 
-fn peak(row: &[f32]) -> f32 {
-    row.iter().copied().fold(f32::MIN, f32::max)
-}
-
 /// Moves each end of `whole` inwards to where the error is least.
 fn trim(whole: Range, error: impl Fn(Range) -> f64) -> Range {
     [true, false, true].into_iter().fold(whole, |range, is_lower| {
@@ -169,11 +182,14 @@ fn for_softmax(logits: &[f32], width: usize, whole: Range) -> Range {
 }
 
 fn for_tanh(inputs: &[f32], whole: Range) -> Range {
-    let results = Vec::from_iter(inputs.iter().map(|input| input.tanh()));
+    let mut results = Vec::from_iter(inputs.iter().map(|input| input.tanh()));
+    results.sort_unstable_by(f32::total_cmp);
     let gain: f64 = results.iter().map(|result| f64::from(1.0 - result * result).powi(2)).sum();
     trim(whole, |range| {
         let (min, max) = (range.min.tanh(), range.max.tanh());
-        let clipping: f32 = results.iter().map(|result| (result - result.max(min).min(max)).powi(2)).sum();
+        let below = results.iter().take_while(|&&result| result < min).map(|result| min - result);
+        let above = results.iter().rev().take_while(|&&result| result > max).map(|result| result - max);
+        let clipping: f32 = below.chain(above).map(|lost| lost * lost).sum();
         f64::from(clipping) + gain * range.rounding_error()
     })
 }

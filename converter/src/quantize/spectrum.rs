@@ -5,8 +5,7 @@ use std::collections::{HashMap, HashSet};
 use flatling_schema::{Activation, BuiltinOperator as Code};
 
 use super::roles::{self, Role};
-use crate::graph::{Control, Graph, Node, TensorType, ValueId};
-use crate::passes::layer::activation_of;
+use crate::graph::{Control, Graph, Node, TensorType, ValueId, activation_of};
 
 /// The values from the signal, through each FFT, to the magnitudes or else to the logarithm that tames them.
 pub(super) fn values(graph: &Graph) -> HashSet<ValueId> {

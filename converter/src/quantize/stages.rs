@@ -1,6 +1,6 @@
 //! Runs a graph a few nodes at a time, on all of some samples, so that it can be changed on the way.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use flatling_runtime::Interpreter;
@@ -79,24 +79,10 @@ impl Stages {
         if results.is_empty() {
             return Ok(columns);
         }
-        let (graph, mut stage) = (&model.graphs[0], Graph::default());
-        let (mut copies, mut inputs) = (HashMap::new(), Vec::new());
-        for node in &self.nodes[nodes] {
-            let mut copy = |id: &ValueId| {
-                *copies.entry(*id).or_insert_with(|| match self.live.get(id) {
-                    Some(column) => {
-                        inputs.push(column);
-                        stage.add_input(&graph[*id].name, graph[*id].clone())
-                    }
-                    None => stage.add_value(graph[*id].clone()),
-                })
-            };
-            let operands = node.inputs.iter().map(|input| input.as_ref().map(&mut copy)).collect();
-            let [outputs, intermediates] =
-                [&node.outputs, &node.intermediates].map(|ids| ids.iter().map(&mut copy).collect());
-            stage.push(Node { inputs: operands, outputs, intermediates, ..node.clone() });
-        }
-        results.iter().for_each(|id| stage.add_output("", copies[id]));
+        let nodes = Vec::from_iter(&self.nodes[nodes]);
+        let read = nodes.iter().flat_map(|node| node.operands()).filter(|id| self.live.contains_key(id));
+        let inputs = Vec::from_iter(BTreeSet::from_iter(read));
+        let stage = model.graphs[0].outline(&nodes, &inputs, results);
         let graphs = [stage].into_iter().chain(model.graphs[1..].iter().cloned()).collect();
         let stage = Model { graphs, ..Model::default() };
 
@@ -105,8 +91,8 @@ impl Stages {
         let mut arena = plan.arena();
         let mut interpreter = Interpreter::new(plan.program(), &mut arena)?;
         for sample in 0..self.samples {
-            for (position, column) in inputs.iter().enumerate() {
-                interpreter.input(position)?.into_bytes().copy_from_slice(&column[sample]);
+            for (position, id) in inputs.iter().enumerate() {
+                interpreter.input(position)?.into_bytes().copy_from_slice(&self.live[id][sample]);
             }
             interpreter.invoke().map_err(|error| Error::from(error).named_by(&stage))?;
             for (position, column) in columns.iter_mut().enumerate() {

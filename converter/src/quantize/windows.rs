@@ -7,8 +7,7 @@ use super::measure::{Measured, Seen};
 use super::range::Range;
 use super::roles::Role;
 use super::{Precision, tails};
-use crate::graph::{Graph, Node, TensorType, ValueId};
-use crate::passes::layer::{activation_of, has_activation};
+use crate::graph::{Graph, Node, TensorType, ValueId, activation_of, has_activation};
 
 /// The range that each value gets if it is stored with `precision`.
 pub(super) fn ranges(graph: &Graph, roles: &[Role], measured: &Measured, precision: Precision) -> Vec<Range> {

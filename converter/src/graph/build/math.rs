@@ -46,13 +46,10 @@ impl Graph {
 
     /// `chosen` where `condition` holds and `otherwise` elsewhere, all broadcast.
     pub fn select(&mut self, condition: ValueId, chosen: ValueId, otherwise: ValueId) -> Result<ValueId> {
-        let known = self[condition].data.as_ref().filter(|_| self[condition].dtype == TensorType::Bool);
-        if let Some([first, rest @ ..]) = known.map(|truths| &truths[..])
-            && rest.iter().all(|other| other == first)
-        {
+        if let Some(holds) = self[condition].truth() {
             let shape =
                 self[chosen].shape.broadcast(&self[otherwise].shape)?.broadcast(&self[condition].shape)?;
-            return self.broadcast_to(if *first != 0 { chosen } else { otherwise }, &shape);
+            return self.broadcast_to(if holds { chosen } else { otherwise }, &shape);
         }
         self.add(Operator::SelectV2, &[condition, chosen, otherwise])
     }

@@ -1,6 +1,6 @@
 //! Transposes that a fully connected layer absorbs, by having its weights in another order.
 
-use super::flexible::{add_like, is_elementwise, is_plain, is_reshape};
+use super::flexible::{is_elementwise, is_plain, is_reshape};
 use super::order::Order;
 use super::transposition;
 use crate::Result;
@@ -34,7 +34,7 @@ pub(super) fn reorder_inputs(graph: &mut Graph, node: &Node) -> Rewritten {
     let mut inputs = node.inputs.clone();
     inputs[0] = Some(input);
     inputs[1] = Some(reordered(graph, node.input(1), &columns, 1));
-    Ok(add_like(graph, node, inputs)?.pop())
+    Ok(graph.add_like(node, inputs)?.pop())
 }
 
 /// `value` with a transpose before it left out, if that only reorders each of its rows of `depth`.
@@ -72,7 +72,7 @@ fn untransposed(
         inputs[position] = Some(input);
         columns
     };
-    Ok(add_like(graph, &node, inputs)?.pop().map(|value| (value, columns)))
+    Ok(graph.add_like(&node, inputs)?.pop().map(|value| (value, columns)))
 }
 
 /// A layer whose results are reshaped and transposed gives them in that order itself.
@@ -95,11 +95,11 @@ pub(super) fn reorder_outputs(graph: &mut Graph, transpose: &Node, order: &Order
     if let Some(bias) = layer.optional(2) {
         inputs[2] = Some(reordered(graph, bias, &columns, 1));
     }
-    let mut value = add_like(graph, &layer, inputs)?[0];
+    let mut value = graph.add_like(&layer, inputs)?[0];
     for (node, position) in chain.iter().zip(positions).rev() {
         let mut inputs = with_constants_reordered(graph, node, &columns);
         inputs[position] = Some(value);
-        value = add_like(graph, node, inputs)?[0];
+        value = graph.add_like(node, inputs)?[0];
     }
     let shape = graph[transpose.outputs[0]].shape;
     graph.reshape(value, &shape).map(Some)

@@ -163,17 +163,8 @@ impl Flexible {
             }
             op = operator.into();
         }
-        add_like(graph, &Node { op, ..node.clone() }, inputs)
+        graph.add_like(&Node { op, ..node.clone() }, inputs)
     }
-}
-
-/// Adds `node` again on other `inputs`. Its results keep their names, types and scales.
-pub(super) fn add_like(graph: &mut Graph, node: &Node, inputs: Vec<Option<ValueId>>) -> Result<Vec<ValueId>> {
-    let old: Vec<_> = node.outputs.iter().map(|&output| graph[output].clone()).collect();
-    graph.scope.clone_from(&node.name);
-    graph.add_node_with(node.op.clone(), inputs, |index, new| {
-        *new = Value { shape: new.shape, ..old[index].clone() };
-    })
 }
 
 /// The axes of `shape` that the constant `list` names.

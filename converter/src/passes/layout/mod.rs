@@ -8,8 +8,6 @@ mod dense;
 mod flexible;
 mod order;
 mod ports;
-#[cfg(test)]
-mod tests;
 
 use std::collections::{HashMap, HashSet};
 
@@ -25,7 +23,7 @@ use crate::graph::{Graph, Node, Operator, ValueId};
 const RESHAPE_COST: usize = 1;
 const TRANSPOSE_COST: usize = 8;
 
-pub(super) fn propagate(graph: &mut Graph, counts: &mut Counts) -> Result<()> {
+pub(crate) fn propagate(graph: &mut Graph, counts: &mut Counts) -> Result<()> {
     let before = count_transposes(graph);
     if before == 0 {
         return Ok(());
@@ -36,7 +34,7 @@ pub(super) fn propagate(graph: &mut Graph, counts: &mut Counts) -> Result<()> {
         rule(TIDYING, shapes::merge_reshapes),
         rule(TIDYING, shapes::drop_unflatten),
     ];
-    apply(graph, tidying.iter(), counts)?;
+    apply(graph, &[&tidying], counts)?;
     let mut mover = Mover { wishes: wishes(graph), transposes: HashMap::new(), needed: HashSet::new() };
     graph.sweep(|graph, node| mover.visit(graph, node))?;
     graph.sweep(|graph, node| {
@@ -56,7 +54,7 @@ pub(super) fn propagate(graph: &mut Graph, counts: &mut Counts) -> Result<()> {
     Ok(())
 }
 
-fn count_transposes(graph: &Graph) -> usize {
+pub(crate) fn count_transposes(graph: &Graph) -> usize {
     graph.nodes().filter(|node| node.builtin() == Some(&Operator::Transpose)).count()
 }
 

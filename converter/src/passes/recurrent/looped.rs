@@ -33,6 +33,7 @@ pub(super) fn run(
 /// A graph with an input for each of `carried`.
 fn callee(caller: &Graph, carried: &[ValueId]) -> (Graph, Vec<ValueId>) {
     let mut graph = Graph::callee();
+    graph.budget = caller.budget.clone();
     graph.scope.clone_from(&caller.scope);
     let input = |&value: &ValueId| graph.add_input("", Value::new(caller[value].dtype, caller[value].shape));
     let inputs = carried.iter().map(input).collect();

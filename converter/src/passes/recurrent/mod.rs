@@ -85,7 +85,7 @@ impl Callees {
     }
 }
 
-pub(super) fn lower(model: &mut Model, options: &Options, counts: &mut Counts) -> Result<()> {
+pub(crate) fn lower(model: &mut Model, options: &Options, counts: &mut Counts) -> Result<()> {
     // TensorFlow Lite Micro miscomputes some loops.
     let longest = if options.target == Target::Tflm { usize::MAX } else { options.longest_unrolled() };
     let mut callees = Callees { offset: model.graphs.len(), graphs: Vec::new() };

@@ -137,7 +137,7 @@ fn select(walker: &mut Walker, guard: &[(Binding, bool)], taken: Binding, other:
     let cones = values.map(|value| graph.cone(value, |value| guarded.contains(&(value, predicate))));
     walker.budget.spend(Work::Nodes(cones[0].0.len() + cones[1].0.len()))?;
     let read: Vec<_> = cones[0].1.union(&cones[1].1).copied().collect();
-    let branches = [0, 1].map(|side| graph.outline(&cones[side].0, &read, values[side]));
+    let branches = [0, 1].map(|side| graph.outline(&cones[side].0, &read, &[values[side]]));
     let [then, otherwise] = branches.map(|branch| walker.add_callee(branch));
 
     let graph = &mut walker.scope.graph;

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::graph::{Graph, Node, Operator, TensorType, Value, ValueId};
-use crate::passes::layer::has_activation;
+use crate::graph::{Graph, Node, Operator, TensorType, Value, ValueId, has_activation};
 
 /// How many nodes one map may be made of.
 const MOST_NODES: usize = 64;

@@ -9,12 +9,11 @@ mod protobuf;
 use std::fs;
 use std::path::PathBuf;
 
-use flatling_converter::data::Dataset;
-use flatling_converter::graph::Model;
-use flatling_converter::tensorflow::Format;
-use flatling_converter::{Options, Result, import_bytes};
+use crate::data::Dataset;
+use crate::graph::Model;
+use crate::{Options, Result, import_bytes};
 
-use crate::support::*;
+use crate::tests::support::*;
 
 /// What TensorFlow printed, each with the results of the name before its first dot.
 const PRINTED: [&str; 8] = [
@@ -38,12 +37,6 @@ fn read_with(text: impl AsRef<[u8]>, options: &Options) -> Result<Model> {
 
 fn read(text: impl AsRef<[u8]>) -> Result<Model> {
     read_with(text, &Options::default())
-}
-
-fn options_for(format: Format) -> Options {
-    let mut options = Options::default();
-    options.tensorflow.format = Some(format);
-    options
 }
 
 #[track_caller]

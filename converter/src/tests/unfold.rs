@@ -1,10 +1,10 @@
 //! BATCH_MATMUL as FULLY_CONNECTED operators.
 
-use flatling_converter::Options;
-use flatling_converter::graph::{Graph, Operator};
+use crate::Options;
+use crate::graph::{Graph, Operator};
 use flatling_schema::options::BatchMatmulOptions;
 
-use crate::support::*;
+use crate::tests::support::*;
 
 #[test]
 fn unfolded_products_are_the_same() {

@@ -1,10 +1,10 @@
 //! What the int8 default gains over minimum, maximum and rounding to nearest, on samples that it has not seen.
 
-use flatling_converter::graph::{Border, Function, Graph, Pooling};
-use flatling_converter::quantize::{Precision, Quantization};
+use crate::graph::{Border, Function, Graph, Pooling};
+use crate::quantize::{Precision, Quantization};
 
 use super::{drawn, layer, with_float_ports};
-use crate::support::*;
+use crate::tests::support::*;
 
 /// Checks the accuracy on other samples than the 64 that `graph` is calibrated with.
 #[track_caller]

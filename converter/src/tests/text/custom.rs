@@ -1,7 +1,7 @@
 //! Operators that are not TensorFlow's own: written as custom ones, or decomposed.
 
-use flatling_converter::convert_model;
-use flatling_converter::graph::{Control, TensorType};
+use crate::convert_model;
+use crate::graph::{Control, TensorType};
 use flexbuffers::{FlexBufferType, Reader};
 
 use super::*;

@@ -2,18 +2,18 @@
 
 use std::io::{Cursor, Read, Write};
 
-use flatling_converter::Options;
-use flatling_converter::graph::{Function, Graph, Model};
-use flatling_converter::quantize::PortType;
+use crate::Options;
+use crate::graph::{Function, Graph, Model};
+use crate::quantize::PortType;
 use flatling_schema::view;
 
-use crate::recurrent::{LSTM, SIMPLE, Start, layer};
-use crate::support::*;
+use crate::tests::recurrent::{LSTM, SIMPLE, Start, layer};
+use crate::tests::support::*;
 
-fn reconvert(file: &[u8], options: &Options) -> flatling_converter::Result<Vec<u8>> {
+fn reconvert(file: &[u8], options: &Options) -> crate::Result<Vec<u8>> {
     let mut source = tempfile::NamedTempFile::new().unwrap();
     source.write_all(file).unwrap();
-    flatling_converter::convert(source.path(), options, &mut ()).map(|converted| converted.bytes)
+    crate::convert(source.path(), options, &mut ()).map(|converted| converted.bytes)
 }
 
 fn network() -> Graph {
@@ -33,7 +33,7 @@ fn metadata_signatures_and_labels_survive() {
     let metadata =
         vec![("notes".into(), "kept".into()), ("OfflineMemoryAllocation".into(), vec![0; 12].into())];
     let data = samples(&graph);
-    let plain = flatling_converter::export::export(&Model { metadata, ..graph.into() }).unwrap();
+    let plain = crate::export::export(&Model { metadata, ..graph.into() }).unwrap();
     let mut labels = zip::ZipWriter::new(Cursor::new(Vec::new()));
     labels.start_file("labels.txt", zip::write::SimpleFileOptions::default()).unwrap();
     labels.write_all(b"cat\ndog\n").unwrap();

@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-use flatling_converter::data::{Array, Dataset, to_npz};
-use flatling_converter::graph::TensorType;
-use flatling_converter::{Options, Result, plan_for_host};
+use crate::data::{Array, Dataset, to_npz};
+use crate::graph::TensorType;
+use crate::{Options, Result, plan_for_host};
 use flatling_runtime::Interpreter;
 
-use crate::support::*;
+use crate::tests::support::*;
 
 fn open(bytes: &[u8]) -> Result<Dataset> {
     let mut file = tempfile::NamedTempFile::new().unwrap();

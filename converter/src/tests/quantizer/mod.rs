@@ -4,14 +4,14 @@ mod accuracy;
 mod comparing;
 mod schemes;
 
-use flatling_converter::data::Dataset;
-use flatling_converter::graph::{Border, Function, Graph, Operator, Pooling, TensorType, ValueId};
-use flatling_converter::quantize::{PortType, Quantization};
-use flatling_converter::{Options, Result, convert_model};
+use crate::data::Dataset;
+use crate::graph::{Border, Function, Graph, Operator, Pooling, Reduction, TensorType, ValueId};
+use crate::quantize::{PortType, Precision, Quantization};
+use crate::{Options, Result, convert_model};
 use flatling_schema::options::OneHotOptions;
 use zerocopy::IntoBytes;
 
-use crate::support::*;
+use crate::tests::support::*;
 
 /// The int8 file, once it is seen to be close to the float graph.
 #[track_caller]
@@ -53,6 +53,10 @@ fn layer(
 
 fn with(quantization: Quantization) -> Options {
     Options { quantization: Some(quantization), ..Options::default() }
+}
+
+fn strictly_int8(data: Dataset) -> Options {
+    with(Quantization { pins: vec![("*".into(), Precision::Int8)], ..Quantization::int8(data) })
 }
 
 /// `quantization` with float inputs and outputs, whose rounding then does not hide the rest.
@@ -229,4 +233,24 @@ fn a_small_tensor_has_room_for_samples_that_calibration_missed() {
     let clipped = [expected[0].iter().map(|y| y.clamp(min, max)).collect()];
     let file = convert(graph.clone(), &int8(seen));
     assert_close(&expected, &run(&file, &unseen), closeness(&expected, &clipped) + 3.0);
+}
+
+#[test]
+fn a_mask_that_differs_between_samples_leaves_logits_their_steps() {
+    let graph = graph(&[1, 2, 8], |graph, x| {
+        let (logits, keys) = (graph.slice(x, 1, 0..1)?, graph.slice(x, 1, 1..2)?);
+        let lowest = graph.reduce(Reduction::Min, keys, &[2], true)?;
+        let is_masked = graph.add(Operator::LessEqual, &[keys, lowest])?;
+        let mask = graph.cast(is_masked, TensorType::Float32)?;
+        let mask = graph.scale_shift(mask, f32::MIN, 0.0)?;
+        let masked = graph.plus(logits, mask)?;
+        graph.softmax(masked, 2)
+    });
+    let one_masked = |dice: &mut Dice| {
+        let key = dice.below(8);
+        [dice.reals(8, 3.0), (0..8).map(|other| f32::from(other != key)).collect()].concat()
+    };
+    let data = drawn(&graph, 40, 1, one_masked);
+    let file = convert(graph.clone(), &strictly_int8(data.clone()));
+    assert_close(&run(&unoptimized(&graph), &data), &run(&file, &data), 28.0);
 }

@@ -1,9 +1,9 @@
 //! Each spelling of a pattern ends as the operators that it should, and still means the same.
 
-use flatling_converter::graph::{Border, Function, Graph, Operator, Pooling, ValueId};
-use flatling_converter::{Error, Options, Result, Target, convert_model};
+use crate::graph::{Border, Function, Graph, Operator, Pooling, ValueId};
+use crate::{Error, Options, Result, Target, convert_model};
 
-use crate::support::*;
+use crate::tests::support::*;
 
 #[track_caller]
 fn check(dims: &[usize], expected: &[&str], build: impl FnOnce(&mut Graph, ValueId) -> Result<ValueId>) {
@@ -53,6 +53,25 @@ fn a_shift_stays_before_padding_and_its_scale_does_not() {
     check(&[1, 6, 6, 2], &["ADD", "CONV_2D"], |graph, x| {
         let x = graph.scale_shift(x, 2.0, -1.0)?;
         convolve(graph, x, 1, Border::Same)
+    });
+}
+
+#[test]
+fn a_scale_passes_through_padding_that_stays() {
+    check(&[1, 6, 6, 2], &["ADD", "PAD", "CONV_2D"], |graph, x| {
+        let x = graph.scale_shift(x, 2.0, -1.0)?;
+        convolve(graph, x, 2, Border::Explicit(vec![[1, 1]; 2]))
+    });
+}
+
+#[test]
+fn queries_and_keys_take_in_the_scales_around_them() {
+    check(&[1, 5, 4], &["FULLY_CONNECTED", "FULLY_CONNECTED", "BATCH_MATMUL"], |graph, x| {
+        let x = graph.scale_shift(x, 2.0, -1.0)?;
+        let [first, second] = [1, 2].map(|seed| Dice(seed).constant(graph, &[3, 4], 0.5));
+        let both = [graph.dense(x, first, None)?, graph.dense(x, second, None)?];
+        let scores = graph.matmul_transposed(both, [false, true])?;
+        graph.scale_shift(scores, 0.3, 0.0)
     });
 }
 

@@ -1,10 +1,10 @@
 //! The bytes of the file.
 
-use flatling_converter::Options;
-use flatling_converter::graph::{Border, Function, Graph, Operator, Shape, Sliding, TensorType, Value};
+use crate::Options;
+use crate::graph::{Border, Function, Graph, Operator, Shape, Sliding, TensorType, Value};
 use flatling_schema::view::Model;
 
-use crate::support::*;
+use crate::tests::support::*;
 
 /// Two convolutions with equal weights of an odd size, a dilated depthwise one, and a dense layer.
 fn network() -> Graph {
@@ -120,9 +120,8 @@ fn operator_versions_are_those_of_tensorflow() {
 
 #[test]
 fn a_graph_without_a_signature_has_a_name() {
-    let model =
-        flatling_converter::graph::Model { graphs: vec![network(), Graph::callee()], ..Default::default() };
-    let file = flatling_converter::export::export(&model).unwrap();
+    let model = crate::graph::Model { graphs: vec![network(), Graph::callee()], ..Default::default() };
+    let file = crate::export::export(&model).unwrap();
     let file = Model::read(&file).unwrap();
     assert_eq!(file.subgraphs().unwrap().get(1).unwrap().name(), Ok("subgraph_1"));
     assert_eq!(file.signatures().unwrap().len(), 1);

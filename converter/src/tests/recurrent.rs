@@ -1,10 +1,10 @@
 //! Recurrent layers in each of their forms, against the equations written out.
 
-use flatling_converter::data::Dataset;
-use flatling_converter::graph::{Cell, Function, Graph, Recurrent};
-use flatling_converter::{Options, Target};
+use crate::data::Dataset;
+use crate::graph::{Cell, Function, Graph, Recurrent};
+use crate::{Options, Target};
 
-use crate::support::*;
+use crate::tests::support::*;
 
 const BATCH: usize = 2;
 const TIME: usize = 7;

@@ -1,8 +1,8 @@
 //! The `tfl` dialect. `INSTA_UPDATE=always cargo test` renews the snapshots.
 
-use flatling_converter::export::{Style, mlir};
-use flatling_converter::graph::{Border, Function, Graph};
-use flatling_converter::{Progress, convert_model};
+use crate::export::{Style, mlir};
+use crate::graph::{Border, Function, Graph};
+use crate::{Progress, convert_model};
 use insta::assert_snapshot;
 
 use super::*;

@@ -1,15 +1,11 @@
-//! Any graph means the same before and after the passes, and has a fully integer form.
+//! Common layers, chosen at random.
 
-use flatling_converter::graph::{Border, Function, Graph, Pooling, Reduction, ValueId};
-use flatling_converter::quantize::{PortType, Precision, Quantization};
-use flatling_converter::{Options, Result, Target};
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
-
-use crate::support::*;
+use crate::Result;
+use crate::graph::{Border, Function, Graph, Pooling, Reduction, ValueId};
+use crate::tests::support::*;
 
 /// A constant that broadcasts to `dims`, and stays clear of zero.
-fn broadcasting(graph: &mut Graph, dice: &mut Dice, dims: &[usize]) -> Result<ValueId> {
+pub fn broadcasting(graph: &mut Graph, dice: &mut Dice, dims: &[usize]) -> Result<ValueId> {
     let dims = match dice.below(4) {
         0 => Vec::new(),
         1 => dims.iter().map(|&dim| if dice.below(2) == 0 { dim } else { 1 }).collect(),
@@ -45,8 +41,8 @@ fn add_window(graph: &mut Graph, dice: &mut Dice, x: ValueId) -> Result<ValueId>
     }
 }
 
-/// Adds one node or pattern, mostly on the latest value.
-fn grow(graph: &mut Graph, values: &[ValueId], dice: &mut Dice) -> Result<ValueId> {
+/// Adds one layer that has an int8 form, mostly on the latest value.
+pub fn grow(graph: &mut Graph, values: &[ValueId], dice: &mut Dice) -> Result<ValueId> {
     use Function::*;
     let x = values[if dice.below(5) == 0 { dice.below(values.len()) } else { values.len() - 1 }];
     let (shape, rank) = (graph[x].shape, graph[x].shape.len());
@@ -96,66 +92,5 @@ fn grow(graph: &mut Graph, values: &[ValueId], dice: &mut Dice) -> Result<ValueI
             graph.slice(both, axis, 1..shape[axis] + 1)
         }
         _ => graph.reduce([Reduction::Mean, Reduction::Max][dice.below(2)], x, &[axis], true),
-    }
-}
-
-fn random_graph(seeds: &[u64]) -> Graph {
-    let mut graph = Graph::default();
-    let dims: &[usize] = if seeds[0].is_multiple_of(3) { &[1, 7, 4] } else { &[1, 5, 4, 2] };
-    let mut values = vec![input(&mut graph, "x", dims)];
-    for &seed in seeds {
-        values.push(grow(&mut graph, &values, &mut Dice(seed)).unwrap());
-    }
-    graph.add_output("y", values[values.len() - 1]);
-    if seeds[0].is_multiple_of(4) {
-        graph.add_output("z", values[values.len() / 2]);
-    }
-    graph
-}
-
-fn config(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() }
-}
-
-proptest! {
-    #![proptest_config(config(300))]
-
-    #[test]
-    fn the_passes_keep_the_meaning(seeds in prop::collection::vec(any::<u64>(), 1..14), for_tflm: bool) {
-        let graph = random_graph(&seeds);
-        let (data, before) = (samples(&graph), unoptimized(&graph));
-        let target = if for_tflm { Target::Tflm } else { Target::LiteRt };
-        let after = convert(graph, &Options { target, ..Options::default() });
-        let db = closeness(&run(&before, &data), &run(&after, &data));
-        prop_assert!(db > 80.0, "{db} dB: {:?} became {:?}", operators(&before), operators(&after));
-    }
-}
-
-proptest! {
-    #![proptest_config(config(150))]
-
-    #[test]
-    fn the_quantizer_keeps_the_meaning(seeds in prop::collection::vec(any::<u64>(), 1..8)) {
-        let graph = random_graph(&seeds);
-        let (data, before) = (samples(&graph), unoptimized(&graph));
-        let after = convert(graph, &Options { target: Target::Tflm, ..int8(data.clone()) });
-        let db = closeness(&run(&before, &data), &run(&after, &data));
-        prop_assert!(db > 18.0, "{db} dB: {:?} became {:?}", operators(&before), operators(&after));
-        prop_assert!(!has_floats(&after));
-    }
-
-    #[test]
-    fn equalizing_and_mixing_precisions_keep_the_meaning(
-        seeds in prop::collection::vec(any::<u64>(), 1..10),
-        is_float: bool,
-    ) {
-        let graph = random_graph(&seeds);
-        let (data, before) = (samples(&graph), unoptimized(&graph));
-        let (precision, least_db) = if is_float { (Precision::Float32, 80.0) } else { (Precision::Int16, 30.0) };
-        let (pins, port) = (vec![("*".into(), precision)], Some(PortType::Float32));
-        let quantization = Quantization { pins, input_type: port, output_type: port, ..Quantization::int8(data.clone()) };
-        let after = convert(graph, &Options { quantization: Some(quantization), ..Options::default() });
-        let db = closeness(&run(&before, &data), &run(&after, &data));
-        prop_assert!(db > least_db, "{db} dB: {:?} became {:?}", operators(&before), operators(&after));
     }
 }

@@ -132,9 +132,8 @@ fn state_whose_first_value_is_computed_is_refused() {
 #[test]
 fn ports_and_signatures_keep_their_names() {
     let names = |text: &str| {
-        let names = |ports: &[flatling_converter::graph::Port]| {
-            Vec::from_iter(ports.iter().map(|port| &*port.name)).join(",")
-        };
+        let names =
+            |ports: &[crate::graph::Port]| Vec::from_iter(ports.iter().map(|port| &*port.name)).join(",");
         let graphs = read(text).unwrap().graphs.into_iter().filter(|graph| !graph.name.is_empty());
         Vec::from_iter(
             graphs

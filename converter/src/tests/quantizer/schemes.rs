@@ -2,14 +2,15 @@
 
 use std::process::Command;
 
-use flatling_converter::data::{Dataset, to_npz};
-use flatling_converter::graph::{Function, Graph, Operator, TensorType};
-use flatling_converter::quantize::{PortType, Precision, Quantization, Scheme};
-use flatling_converter::{Converted, convert_model};
+use crate::compare::{Depth, compare};
+use crate::data::{Dataset, to_npz};
+use crate::graph::{Function, Graph, Operator, TensorType};
+use crate::quantize::{PortType, Precision, Quantization, Scheme};
+use crate::{Converted, convert_model};
 use flatling_runtime::Affine;
 
-use super::{drawn, layer, with};
-use crate::support::*;
+use super::{drawn, layer, strictly_int8, with};
+use crate::tests::support::*;
 
 const SCHEMES: [Scheme; 4] = [Scheme::Int8, Scheme::Int16x8, Scheme::Dynamic, Scheme::Float16];
 
@@ -112,7 +113,7 @@ fn ports_take_any_type() {
 #[test]
 fn an_error_budget_recovers_a_model_with_outlier_channels() {
     let graph = network(100.0);
-    assert!(accuracy(&graph, &quantized(&graph, int8_of(&graph)).bytes) < 14.0);
+    assert!(accuracy(&graph, &convert(graph.clone(), &strictly_int8(data(&graph, 1)))) < 14.0);
 
     let mut mixed = quantized(&graph, Quantization { least_sqnr_db: Some(28.0), ..int8_of(&graph) });
     mixed.widened.sort();
@@ -120,6 +121,56 @@ fn an_error_budget_recovers_a_model_with_outlier_channels() {
     assert_eq!(layer_types(&mixed.bytes), ["INT8", "INT16", "INT16", "INT8"]);
     assert!(mixed.comparison.unwrap().outputs[0].deviation.sqnr_db() >= 28.0);
     assert!(accuracy(&graph, &mixed.bytes) > 27.0 && !has_floats(&mixed.bytes));
+}
+
+#[test]
+fn a_model_that_int8_loses_gets_16_bits_unless_it_is_pinned() {
+    let graph = network(1000.0);
+    let strict = convert(graph.clone(), &strictly_int8(data(&graph, 1)));
+    assert!(accuracy(&graph, &strict) < 6.0 && layer_types(&strict) == ["INT8"; 4]);
+
+    let rescued = quantized(&graph, int8_of(&graph));
+    assert_eq!((layer_types(&rescued.bytes), rescued.report.outputs[0].dtype), (vec!["INT16"; 4], "INT8"));
+    assert!(accuracy(&graph, &rescued.bytes) > 20.0 && rescued.warnings[0].contains("they have 16 bits"));
+}
+
+#[test]
+fn a_normalization_in_16_bits_keeps_its_weak_rows() {
+    let graph = graph(&[1, 2, 32], |graph, x| graph.normalize(x, &[2], 1e-6));
+    let data = drawn(&graph, 20, 1, |dice| [dice.reals(32, 100.0), dice.reals(32, 1.0)].concat());
+    let file =
+        quantized(&graph, Quantization { scheme: Scheme::Int16x8, ..Quantization::int8(data.clone()) }).bytes;
+    assert_close(&run(&unoptimized(&graph), &data), &run(&file, &data), 40.0);
+    let layers = compare(&unoptimized(&graph), &file, &data.into(), Depth::Layers, &mut ()).unwrap().layers;
+    assert!(layers.iter().all(|layer| layer.deviation.sqnr_db() > 40.0), "{layers:?}");
+}
+
+#[test]
+fn a_long_softmax_in_16_bits_keeps_its_peak() {
+    let graph = graph(&[1, 2000], |graph, x| graph.softmax(x, 1));
+    let data = drawn(&graph, 4, 1, |dice| [vec![15.0], dice.reals(1999, 1.0)].concat());
+    let quantization = Quantization { scheme: Scheme::Int16x8, ..Quantization::int8(data.clone()) };
+    assert_close(
+        &run(&unoptimized(&graph), &data),
+        &run(&quantized(&graph, quantization).bytes, &data),
+        50.0,
+    );
+}
+
+#[test]
+fn each_row_of_a_dynamic_embedding_has_its_own_scale() {
+    let graph = graph(&[1, 8], |graph, x| {
+        let rows = [Dice(1).reals(9 * 16, 1.0), Dice(2).reals(16, 100.0)].concat();
+        let (table, positive) = (graph.constant(&[10, 16], rows)?, graph.scale_shift(x, 1.0, 4.0)?);
+        let tokens = graph.cast(positive, TensorType::Int32)?;
+        graph.gather(table, tokens, 0)
+    });
+    let (file, data) = (
+        quantized(&graph, Quantization { scheme: Scheme::Dynamic, ..Default::default() }).bytes,
+        samples(&graph),
+    );
+    assert_close(&run(&unoptimized(&graph), &data), &run(&file, &data), 45.0);
+    assert!(report(&file).weight_bytes < 250);
 }
 
 #[test]

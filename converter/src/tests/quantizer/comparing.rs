@@ -1,13 +1,13 @@
 //! Holding one model against another.
 
-use flatling_converter::compare::{Comparison, Depth, compare};
-use flatling_converter::data::{Array, Dataset};
-use flatling_converter::graph::{Function, Graph, TensorType};
-use flatling_converter::quantize::{PortType, Quantization};
-use flatling_converter::{Result, convert_model};
+use crate::compare::{Comparison, Depth, compare};
+use crate::data::{Array, Dataset};
+use crate::graph::{Function, Graph, TensorType};
+use crate::quantize::{PortType, Quantization};
+use crate::{Result, convert_model};
 
 use super::{drawn, layer, with};
-use crate::support::*;
+use crate::tests::support::*;
 
 fn compared(reference: &Graph, other: &[u8], data: Dataset) -> Result<Comparison> {
     compare(&unoptimized(reference), other, &data.into(), Depth::Layers, &mut ())

@@ -1,15 +1,14 @@
 //! Building, converting and running small models.
 
-use flatling_converter::data::{Array, Dataset};
-use flatling_converter::export::export;
-use flatling_converter::graph::{Border, Graph, Model, Shape, Sliding, TensorType, Value, ValueId};
-use flatling_converter::quantize::Quantization;
-use flatling_converter::report::Report;
-use flatling_converter::{Options, Result, convert_model, plan_for_host};
-use flatling_runtime::{Backend, Interpreter};
-use zerocopy::IntoBytes;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
-const SAMPLES: usize = 12;
+use crate::data::{Array, Dataset};
+use crate::export::export;
+use crate::graph::{Border, Graph, Model, Shape, Sliding, TensorType, Value, ValueId};
+use crate::quantize::Quantization;
+use crate::report::Report;
+use crate::{Options, Result, convert_model, plan_for_host};
+use flatling_runtime::{Backend, Interpreter};
 
 /// Repeatable numbers.
 pub struct Dice(pub u64);
@@ -20,6 +19,14 @@ impl Dice {
         (self.0 >> 33) as usize % limit
     }
 
+    pub fn flip(&mut self) -> bool {
+        self.below(2) == 0
+    }
+
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())]
+    }
+
     /// Numbers between `-size` and `size`.
     pub fn reals(&mut self, count: usize, size: f32) -> Vec<f32> {
         (0..count).map(|_| (self.below(20_000) as f32 + 0.5 - 10_000.0) * size / 10_000.0).collect()
@@ -28,6 +35,13 @@ impl Dice {
     pub fn constant(&mut self, graph: &mut Graph, dims: &[usize], size: f32) -> ValueId {
         graph.constant(dims, self.reals(dims.iter().product(), size)).unwrap()
     }
+}
+
+/// Calls `check` with that many seeds, or as many times more as `FLATLING_SEEDS` says, and names one that fails.
+pub fn for_seeds(count: u64, mut check: impl FnMut(u64)) {
+    let times = std::env::var("FLATLING_SEEDS").map_or(1, |times| times.parse().unwrap());
+    let fails = |&seed: &u64| catch_unwind(AssertUnwindSafe(|| check(seed))).is_err();
+    assert_eq!(Vec::from_iter((0..count * times).filter(fails)), [0; 0], "these seeds fail");
 }
 
 pub fn input(graph: &mut Graph, name: &str, dims: &[usize]) -> ValueId {
@@ -49,22 +63,29 @@ pub fn sliding(axes: usize, stride: usize, border: Border) -> Sliding {
 
 /// Samples between -3 and 3 for each input.
 pub fn samples(graph: &Graph) -> Dataset {
+    some_samples(graph, 12)
+}
+
+/// Enough to show a change of meaning, and that state is carried.
+pub fn few_samples(graph: &Graph) -> Dataset {
+    some_samples(graph, 2)
+}
+
+fn some_samples(graph: &Graph, count: usize) -> Dataset {
     let mut dice = Dice(7);
-    let array = |port: &flatling_converter::graph::Port| {
+    let array = |port: &crate::graph::Port| {
         let shape = graph[port.value].shape;
-        Array {
-            name: port.name.clone(),
-            dtype: TensorType::Float32,
-            shape: [&[SAMPLES], &shape[..]].concat(),
-            bytes: dice.reals(SAMPLES * shape.elements(), 3.0).as_bytes().to_vec(),
-        }
+        Array::of_floats(
+            &port.name,
+            &[&[count], &shape[..]].concat(),
+            &dice.reals(count * shape.elements(), 3.0),
+        )
     };
     Dataset { label: "samples".into(), arrays: graph.inputs().iter().map(array).collect() }
 }
 
 pub fn reals(array: &Array) -> Vec<f32> {
-    assert_eq!(array.dtype, TensorType::Float32);
-    array.bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
+    array.floats().unwrap()
 }
 
 /// Each output, of all samples in turn.

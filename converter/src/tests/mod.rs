@@ -3,8 +3,9 @@
 mod arrays;
 mod export;
 mod fusions;
+mod layout;
 mod quantizer;
-mod random_graphs;
+mod random;
 mod recurrent;
 mod support;
 mod text;

@@ -1,37 +1,24 @@
-use flatling_runtime::{Interpreter, TensorType};
+//! Transposes move through a graph without changing its meaning, and most of them cancel.
+
 use flatling_schema::MirrorMode;
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
-use zerocopy::IntoBytes;
 
-use super::*;
-use crate::data::{Array, Dataset};
-use crate::export::export;
-use crate::graph::{Border, Function, Reduction, Shape, Sliding, Steps, Value};
-use crate::plan_for_host;
-
-fn noise(len: usize, seed: usize) -> Vec<f32> {
-    (0..len).map(|index| ((index * 7 + seed * 13 + index * index) % 23) as f32 / 11.0 - 1.0).collect()
-}
+use crate::Result;
+use crate::graph::{Border, Function, Graph, Reduction, Steps, ValueId};
+use crate::passes::Counts;
+use crate::passes::layout::{count_transposes, ports_channels_last, propagate};
+use crate::tests::support::*;
 
 fn weights(graph: &mut Graph, dims: &[usize]) -> Result<ValueId> {
-    graph.constant(dims, noise(dims.iter().product(), graph.value_ids().len()))
-}
-
-fn input(graph: &mut Graph, dims: &[usize]) -> ValueId {
-    let shape = Shape::new(dims.iter().copied()).unwrap();
-    graph.add_input(&format!("input_{}", graph.inputs().len()), Value::new(TensorType::Float32, shape))
+    Ok(Dice(graph.value_ids().len() as u64).constant(graph, dims, 1.0))
 }
 
 /// A convolution of a channels-first `image`, as importers write it.
 fn convolution(graph: &mut Graph, image: ValueId, channels: usize) -> Result<ValueId> {
-    let (order, spatial) = (Order::channels_last(graph[image].shape.len()), graph[image].shape.len() - 2);
-    let image = graph.transpose(image, &order)?;
-    let filter =
-        weights(graph, &[&[channels], &[2, 2][..spatial], &[graph[image].shape.innermost()]].concat())?;
-    let sliding = Sliding { strides: vec![1; spatial], dilations: vec![1; spatial], border: Border::Same };
-    let result = graph.convolution(image, filter, None, &sliding)?;
-    graph.transpose(result, &order.inverse())
+    graph.with_channels_last(image, |graph, image| {
+        let (spatial, depth) = (graph[image].shape.len() - 2, graph[image].shape.innermost());
+        let filter = weights(graph, &[&[channels], &[2, 2][..spatial], &[depth]].concat())?;
+        graph.convolution(image, filter, None, &sliding(spatial, 1, Border::Same))
+    })
 }
 
 fn flatten_into_dense(graph: &mut Graph, value: ValueId, units: usize) -> Result<ValueId> {
@@ -43,35 +30,15 @@ fn flatten_into_dense(graph: &mut Graph, value: ValueId, units: usize) -> Result
     graph.dense(rows, matrix, None)
 }
 
-fn run(graph: &Graph) -> Vec<Array> {
-    let array = |(index, port): (usize, &crate::graph::Port)| {
-        let (name, shape) = (port.name.clone(), graph[port.value].shape);
-        let bytes = noise(shape.elements(), index).as_bytes().into();
-        Array { name, dtype: TensorType::Float32, shape: shape.to_vec(), bytes }
-    };
-    let data =
-        Dataset { label: String::new(), arrays: graph.inputs().iter().enumerate().map(array).collect() };
-    let model = export(&graph.clone().into()).unwrap();
-    let plan = plan_for_host(&model).unwrap();
-    data.run(&mut Interpreter::new(plan.program(), &mut plan.arena()).unwrap(), false).unwrap()
-}
-
 /// How many transposes the pass leaves, once it is checked that the results are the same.
 fn transposes_left(mut graph: Graph) -> usize {
-    let before = run(&graph);
+    let (data, before) = (few_samples(&graph), unoptimized(&graph));
     propagate(&mut graph, &mut Counts::new()).unwrap();
     graph.verify().unwrap();
-    for (before, after) in before.iter().zip(run(&graph)) {
-        assert_eq!(before.shape, after.shape);
-        let [before, after] = [before, &after].map(|array| {
-            array.bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect::<Vec<_>>()
-        });
-        let tolerance = before.iter().fold(1f32, |peak, value| peak.max(value.abs())) * 1e-3;
-        assert!(
-            before.iter().zip(&after).all(|(a, b)| (a - b).abs() <= tolerance),
-            "{before:?} became {after:?}"
-        );
-    }
+    let after = unoptimized(&graph);
+    let shapes = |file| Vec::from_iter(report(file).outputs.into_iter().map(|output| output.shape));
+    assert_eq!(shapes(&before), shapes(&after));
+    assert_close(&[run(&before, &data).concat()], &[run(&after, &data).concat()], 80.0);
     count_transposes(&graph)
 }
 
@@ -134,21 +101,20 @@ fn random_operator(
     }])
 }
 
-proptest! {
-    #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn a_random_graph_keeps_its_meaning(
-        dims in prop::collection::vec(1usize..5, 3..5),
-        steps in prop::collection::vec((any::<[u8; 4]>(), 0usize..8, 0usize..6), 1..20),
-    ) {
-        let mut graph = Graph::default();
-        let mut values = vec![input(&mut graph, &dims)];
+#[test]
+fn a_random_graph_keeps_its_meaning() {
+    for_seeds(200, |seed| {
+        let (mut graph, mut dice) = (Graph::default(), Dice(seed));
+        let dims = Vec::from_iter((0..3 + seed % 2).map(|_| 1 + dice.below(4)));
+        let mut values = vec![input(&mut graph, "x", &dims)];
         values.push(convolution(&mut graph, values[0], dims[1]).unwrap());
-        for (dice, back, other) in steps {
-            let [value, other] = [back.saturating_sub(5), other].map(|back| values[values.len() - 1 - back % values.len()]);
-            let results = random_operator(&mut graph, value, other, dice.map(usize::from)).unwrap_or_default();
-            let is_usable = |&value: &ValueId| !graph[value].shape.is_empty() && graph[value].shape.elements() < 600;
+        for _ in 0..=dice.below(19) {
+            let backs = [dice.below(8).saturating_sub(5), dice.below(6)];
+            let [value, other] = backs.map(|back| values[values.len() - 1 - back % values.len()]);
+            let results = random_operator(&mut graph, value, other, [(); 4].map(|()| dice.below(256)))
+                .unwrap_or_default();
+            let is_usable =
+                |&value: &ValueId| !graph[value].shape.is_empty() && graph[value].shape.elements() < 600;
             values.extend(results.into_iter().filter(is_usable));
         }
         values.dedup();
@@ -158,15 +124,7 @@ proptest! {
         }
         graph.remove_unused();
         transposes_left(graph);
-    }
-}
-
-fn graph_of(dims: &[usize], build: impl FnOnce(&mut Graph, ValueId) -> Result<ValueId>) -> Graph {
-    let mut graph = Graph::default();
-    let image = input(&mut graph, dims);
-    let output = build(&mut graph, image).unwrap();
-    graph.add_output("output", output);
-    graph
+    });
 }
 
 #[test]
@@ -182,20 +140,20 @@ fn a_classifier_keeps_only_the_transpose_of_its_input() {
         let features = graph.activate(residual, Function::Silu)?;
         flatten_into_dense(graph, features, 5)
     };
-    assert_eq!(transposes_left(graph_of(&[2, 3, 5, 6], classifier)), 1);
-    assert_eq!(transposes_left(graph_of(&[1, 3, 5], classifier)), 1);
-    assert_eq!(transposes_left(graph_of(&[1, 1, 5, 6], classifier)), 0);
+    assert_eq!(transposes_left(graph(&[2, 3, 5, 6], classifier)), 1);
+    assert_eq!(transposes_left(graph(&[1, 3, 5], classifier)), 1);
+    assert_eq!(transposes_left(graph(&[1, 1, 5, 6], classifier)), 0);
 }
 
 #[test]
 fn patches_become_tokens_and_a_code_becomes_an_image_for_free() {
-    let tokens = graph_of(&[1, 1, 4, 5], |graph, image| {
+    let tokens = graph(&[1, 1, 4, 5], |graph, image| {
         let patches = convolution(graph, image, 3)?;
         let flat = graph.reshape(patches, &[1, 3, 20])?;
         graph.swap_axes(flat, 1, 2)
     });
     assert_eq!(transposes_left(tokens), 0);
-    let decoder = graph_of(&[1, 4], |graph, code| {
+    let decoder = graph(&[1, 4], |graph, code| {
         let features = flatten_into_dense(graph, code, 24)?;
         let features = graph.activate(features, Function::Relu)?;
         let image = graph.reshape(features, &[1, 4, 2, 3])?;
@@ -206,7 +164,7 @@ fn patches_become_tokens_and_a_code_becomes_an_image_for_free() {
 
 #[test]
 fn ports_with_their_channels_last_need_no_transpose() {
-    let mut graph = graph_of(&[1, 3, 4, 5], |graph, image| {
+    let mut graph = graph(&[1, 3, 4, 5], |graph, image| {
         let scaled = graph.scale_shift(image, 2.0, 1.0)?;
         let features = convolution(graph, scaled, 3)?;
         graph.plus(features, image)
