@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use nalgebra::{DMatrix, DMatrixView, Dyn};
+use ndarray::linalg::general_mat_mul;
+use ndarray::{Array2, ArrayView2};
 
 use super::calibrate::Run;
 use super::roles::{self, Role};
@@ -55,7 +56,7 @@ pub(super) struct Block {
     /// Positions in a patch, which holds all taps of one channel and then those of the next.
     pub columns: Range<usize>,
     /// The sum of the outer products of the patches, less their origin.
-    products: DMatrix<f32>,
+    products: Array2<f32>,
 }
 
 /// What one tensor of weights was multiplied with.
@@ -180,7 +181,7 @@ impl Moments {
         let of_group = |group: usize| {
             (0..columns).step_by(width).map(move |start| {
                 let (first, len) = (group * columns + start, width.min(columns - start));
-                Block { columns: first..first + len, products: DMatrix::zeros(len, len) }
+                Block { columns: first..first + len, products: Array2::zeros((len, len)) }
             })
         };
         Self {
@@ -232,17 +233,10 @@ impl Moments {
                 *sum += f64::from(*value);
             }
         }
-        for Block { columns, products, .. } in &mut self.blocks {
-            let view = |[rows, columns_of_view]: [usize; 2], [down, across]: [usize; 2]| {
-                let (values, shape) = (&self.pending[columns.start..], (Dyn(rows), Dyn(columns_of_view)));
-                DMatrixView::from_slice_with_strides_generic(values, shape.0, shape.1, Dyn(down), Dyn(across))
-            };
-            products.gemm(
-                1.0,
-                &view([columns.len(), count], [1, len]),
-                &view([count, columns.len()], [len, 1]),
-                1.0,
-            );
+        let patches = ArrayView2::from_shape((count, len), &self.pending).expect("only whole patches wait");
+        for Block { columns, products } in &mut self.blocks {
+            let part = patches.slice_axis(ndarray::Axis(1), columns.clone().into());
+            general_mat_mul(1.0, &part.t(), &part, 1.0, products);
         }
         self.count += count;
         self.pending.clear();
@@ -261,7 +255,7 @@ impl Moments {
     /// The mean product of two of a block's columns, less what a bias can make up for.
     pub fn covariance(&self, block: &Block, a: usize, b: usize) -> f64 {
         let (start, count) = (block.columns.start, self.count as f64);
-        let products = f64::from(block.products.as_slice()[(a - start) * block.columns.len() + b - start]);
+        let products = f64::from(block.products[(a - start, b - start)]);
         let central = (products - self.sums[a] * self.sums[b] / count) / count;
         if self.matrix.has_bias { central } else { central + self.mean(a) * self.mean(b) }
     }

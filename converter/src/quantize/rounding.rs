@@ -3,7 +3,6 @@
 //! Inputs that move together let one weight make up for another's error. So each weight is rounded after the
 //! errors of those before it have been fed into it, in the proportions that the inputs' covariance gives.
 
-use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::moments::{Block, Moments};
@@ -97,10 +96,10 @@ fn turns(moments: &Moments, block: &Block) -> Option<Vec<Turn>> {
         true => variance(columns[a]) * (1.0 + distrust) + floor,
         false => moments.covariance(block, columns[a], columns[b]),
     };
-    let factor = DMatrix::from_fn(len, len, damped).cholesky()?.unpack_dirty();
+    let factor = cholesky(len, damped)?;
     let turn = |(at, &column): (usize, &usize)| {
-        let (pivot, earlier) = factor.as_slice()[at * len..][at..len].split_first()?;
-        pivot.is_finite().then(|| Turn {
+        let (pivot, earlier) = factor[at].split_first()?;
+        Some(Turn {
             offset: moments.matrix.offset(column),
             mean: moments.correctable_mean(column) as f32,
             variance: (pivot * pivot) as f32,
@@ -108,6 +107,24 @@ fn turns(moments: &Moments, block: &Block) -> Option<Vec<Turn>> {
         })
     };
     columns.iter().enumerate().rev().map(turn).collect()
+}
+
+/// The columns of a symmetric matrix's lower triangular factor, each from the diagonal down, if it has one.
+fn cholesky(len: usize, entry: impl Fn(usize, usize) -> f64) -> Option<Vec<Vec<f64>>> {
+    let mut columns: Vec<Vec<f64>> = Vec::with_capacity(len);
+    for at in 0..len {
+        let mut column = Vec::from_iter((at..len).map(|row| entry(at, row)));
+        for (start, earlier) in columns.iter().enumerate() {
+            let (earlier, own) = (&earlier[at - start..], &mut column[..]);
+            for row in 0..own.len().min(earlier.len()) {
+                own[row] -= earlier[0] * earlier[row];
+            }
+        }
+        let pivot = Some(column[0].sqrt()).filter(|&pivot| pivot > 0.0 && pivot.is_finite())?;
+        column.iter_mut().for_each(|entry| *entry /= pivot);
+        columns.push(column);
+    }
+    Some(columns)
 }
 
 fn take_turns(weights: &[f32], row_stride: usize, turns: &[Turn], lanes: &mut [Attempt]) {
