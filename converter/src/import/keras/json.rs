@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::damaged;
+use super::unreadable;
 use crate::Result;
 use crate::error::shortened;
 use crate::graph::TensorType;
@@ -15,7 +15,7 @@ pub fn parse(text: &[u8], budget: &Budget) -> Result<Json> {
     // Each value takes far more memory than its text, which may itself have been unpacked.
     budget.spend(Work::Items(4 * text.iter().filter(|byte| b",:[{".contains(byte)).count()))?;
     let mut json = serde_json::from_slice(&without_special_floats(text))
-        .map_err(|error| damaged(format!("cannot read the model's description ({error})")))?;
+        .map_err(unreadable("the model's description"))?;
     unwrap_containers(&mut json);
     Ok(json)
 }

@@ -6,6 +6,7 @@
 mod activations;
 mod call;
 mod file;
+mod hdf5;
 mod json;
 mod layers;
 mod model;
@@ -107,6 +108,14 @@ fn unique<'a>(names: impl Iterator<Item = &'a String> + Clone) -> Vec<String> {
         }
     };
     names.map(rename).collect()
+}
+
+fn unreadable<E: std::fmt::Display>(what: &str) -> impl Fn(E) -> Error {
+    move |error| damaged(format!("cannot read {what} ({error})"))
+}
+
+fn too_large(what: &str) -> Error {
+    damaged(format!("{what} claims to be far larger than the file that holds it"))
 }
 
 fn damaged(what: impl std::fmt::Display) -> Error {

@@ -165,7 +165,7 @@ impl<'a> Call<'a> {
         if let Some(&weight) = self.context.weights.get(&key) {
             return Ok(weight);
         }
-        let stored = self.graph.constant(dims, self.context.file.floats(&key.0)?)?;
+        let stored = self.graph.constant(dims, self.context.file.hdf5.floats(&key.0)?)?;
         let weight = self.graph.transpose(stored, permutation)?;
         if weight != stored && self.graph.uses(stored) == 0 {
             self.graph[stored].data = None;
@@ -195,7 +195,7 @@ impl<'a> Call<'a> {
         }
         let found = weights.paths.iter().find(|(other, _)| other.trim_start_matches("cell/") == name);
         let (_, path) = found.ok_or_else(|| self.damaged(format_args!("has no {name}")))?;
-        match self.context.file.dims(path)? {
+        match self.context.file.hdf5.dims(path)? {
             stored if stored == dims => Ok(path),
             stored => Err(Error::Source(format!(
                 "the {name} of {} has shape {stored:?}, but the layer and its input need {dims:?}",

@@ -20,7 +20,7 @@ struct Archive<'a> {
 }
 
 pub fn locate(model: &mut Layer, file: &KerasFile) {
-    let mut flat = file.groups("/");
+    let mut flat = Vec::from_iter(file.hdf5.groups("/").map(String::from));
     let layers = if flat.iter().any(|name| name.starts_with(OLD_LAYERS)) { OLD_LAYERS } else { "layers" };
     flat.retain(|name| name.contains('\\'));
     Archive { file, layers, flat, seen: HashMap::new() }.visit(model, "");
@@ -57,7 +57,7 @@ impl Archive<'_> {
                 "" => vec![path.into()],
                 part => vec![self.join(path, part), self.join(path, &format!("_{part}"))],
             };
-            let count = |group: String| Some((self.file.group(&group)?.datasets().ok()?.len(), group));
+            let count = |group: String| Some((self.file.hdf5.count_arrays(&group)?, group));
             let (count, group) =
                 owners.iter().find_map(|owner| count(format!("{owner}/vars"))).unwrap_or_default();
             if count != names.len() {
@@ -93,7 +93,7 @@ impl Archive<'_> {
         if !self.file.is_keras_2 {
             return (0..count).map(group).collect();
         }
-        let nested: Vec<_> = self.file.groups(list).iter().map(|name| self.join(list, name)).collect();
+        let nested: Vec<_> = self.file.hdf5.groups(list).map(|name| self.join(list, name)).collect();
         let number = |path: &String| match path.strip_prefix(&first)? {
             "" => Some(0),
             rest => rest.strip_prefix('_')?.parse().ok(),
@@ -121,7 +121,7 @@ impl Places {
     fn skips_next(&mut self, file: &KerasFile) -> bool {
         let is_short = self.groups.len() < self.layers;
         let is_gap =
-            !is_short && self.groups.as_slice().first().is_none_or(|group| file.group(group).is_none());
+            !is_short && self.groups.as_slice().first().is_none_or(|group| !file.hdf5.has_group(group));
         if is_gap {
             self.groups.next();
         }

@@ -6,6 +6,7 @@ use super::{Located, likeness, miscount, variables};
 use crate::import::keras::file::KerasFile;
 use crate::import::keras::model::Layer;
 use crate::import::keras::table::lists;
+use crate::limits::Work;
 
 /// The arrays that training does not change.
 const UNTRAINED: &str =
@@ -23,6 +24,10 @@ struct Slot {
 pub fn locate(layer: &mut Layer, file: &KerasFile) {
     let group = format!("model_weights/{}", layer.name);
     let names = listed_names(&group, file);
+    if file.budget.spend(Work::Letters(names.iter().map(|name| 16 + group.len() + name.len()).sum())).is_err()
+    {
+        return;
+    }
     let (mut slots, mut owners) = Owners::default().list(layer, file);
     if slots.len() > names.len() {
         (slots, owners) = Owners { alike: Some(HashMap::new()), ..Owners::default() }.list(layer, file);
@@ -78,7 +83,7 @@ fn assign(layer: &mut Layer, located: &mut dyn Iterator<Item = Located>) {
 
 /// A list that is too long for one attribute is in several numbered ones.
 fn listed_names(group: &str, file: &KerasFile) -> Vec<String> {
-    let attributes = file.group(group).and_then(|group| group.attrs().ok()).unwrap_or_default();
+    let attributes = file.hdf5.attributes(group).unwrap_or_default();
     let parts = (0..).map_while(|part| attributes.get(&format!("weight_names{part}")));
     let parts = attributes.get("weight_names").into_iter().chain(parts);
     parts.filter_map(|names| names.as_strings()).flatten().cloned().collect()
