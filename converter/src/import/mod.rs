@@ -1,5 +1,6 @@
 //! Importers. Each only translates its format into a graph; fusion and lowering are shared passes.
 
+mod common;
 mod element;
 mod folder;
 mod keras;

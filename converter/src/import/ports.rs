@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::invalid;
+use super::{invalid, require};
 use crate::error::listed;
 use crate::graph::{Graph, Port, Shape};
 use crate::{Options, Result};
@@ -61,16 +61,26 @@ pub(super) fn left_out(name: &str) -> crate::Error {
 }
 
 fn pick(ports: &[Port], names: &[String], kind: &str) -> Result<Vec<Port>> {
+    Ok(named(ports, |port| &port.name, names, kind)?.into_iter().cloned().collect())
+}
+
+/// Those of `all`, which are a model's ports or signatures, that have the given `names`, or all if there are none.
+pub(super) fn named<'a, T>(
+    all: &'a [T],
+    name_of: fn(&T) -> &str,
+    names: &[String],
+    kind: &str,
+) -> Result<Vec<&'a T>> {
     if names.is_empty() {
-        return Ok(ports.to_vec());
+        return Ok(all.iter().collect());
     }
     let find = |(position, name): (usize, &String)| {
-        if names[..position].contains(name) {
-            return Err(invalid(format!("the {kind} '{name}' is named twice")));
-        }
-        ports.iter().find(|port| port.name == *name).cloned().ok_or_else(|| {
-            let known = listed(ports.iter().map(|port| port.name.as_str()));
-            invalid(format!("the model has no {kind} '{name}'; its {kind}s are: {known}"))
+        require(!names[..position].contains(name), &format!("the {kind} '{name}' is named twice"))?;
+        all.iter().find(|item| name_of(item) == name).ok_or_else(|| {
+            invalid(format!(
+                "the model has no {kind} '{name}'; its {kind}s are: {}",
+                listed(all.iter().map(name_of))
+            ))
         })
     };
     names.iter().enumerate().map(find).collect()

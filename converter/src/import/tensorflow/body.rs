@@ -40,6 +40,15 @@ pub(super) fn node_of(tensor: &str) -> &str {
     tensor.split_once(':').map_or(tensor, |(node, _)| node)
 }
 
+/// The positions of the `nodes` that read each, by its name.
+pub(super) fn readers(nodes: &[proto::Node]) -> HashMap<&str, Vec<usize>> {
+    let mut readers = HashMap::<_, Vec<_>>::new();
+    for (index, node) in nodes.iter().enumerate() {
+        node.inputs.iter().for_each(|input| readers.entry(node_of(input)).or_default().push(index));
+    }
+    readers
+}
+
 /// The node and the output that `node` or `node:index` names.
 pub(super) fn split(tensor: &str) -> (&str, usize) {
     let parts = tensor.rsplit_once(':').and_then(|(node, index)| Some((node, index.parse::<u16>().ok()?)));

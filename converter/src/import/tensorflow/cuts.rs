@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::binding::{Binding, Slot};
 use super::body::split;
 use super::proto::{self, Setting};
 use super::tensor;
-use super::walk::{Binding, Slot, Walker};
+use super::walk::Walker;
 use crate::graph::{TensorType, Value};
 use crate::import::invalid;
 use crate::import::ports::input_shape;
@@ -107,7 +108,7 @@ fn input(
     if is_placeholder && output > 0 {
         return Err(invalid(format!("its node has no output {output}")));
     }
-    let setting = |name| node.attributes.get(name)?.setting.as_ref();
+    let setting = |name| node.setting(name);
     let given = options.tensorflow.input_types.iter().find(|(name, _)| cut.is_called(name));
     let dtype = match given.map(|&(_, dtype)| dtype).or(computed.map(|value| value.dtype)) {
         Some(dtype) => dtype,

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::binding::Binding;
 use super::body::{Body, node_of, split};
 use super::cuts::{Cut, Cuts};
 use super::faults::Fault;
 use super::library::Library;
 use super::signatures::{Entry, ends, is_placeholder};
-use super::walk::{Binding, Walker};
+use super::walk::Walker;
 use super::{Signature, Source};
 use crate::error::listed;
 use crate::graph::Port;

@@ -68,7 +68,7 @@ impl<'m> Library<'m> {
         let outputs = &self.definition(operator).or_else(decomposed)?.outputs;
         let count = |output: &proto::Argument| {
             let names = [&output.count_attribute, &output.types_attribute];
-            match names.into_iter().find_map(|name| node.attributes.get(name)?.setting.as_ref()) {
+            match names.into_iter().find_map(|name| node.setting(name)) {
                 Some(&proto::Setting::Integer(count)) => count as u16 as usize,
                 Some(proto::Setting::List(list)) => list.types.len(),
                 _ => 1,

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::Node;
-use super::walk::Binding;
+use super::binding::Binding;
 use crate::Result;
 use crate::graph::{Graph, Operator, Shape, TensorType, ValueId};
 use crate::import::operands::{size, sizes};

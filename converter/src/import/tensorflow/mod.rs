@@ -2,7 +2,9 @@
 //!
 //! Each format is read into one form. A walk then follows the nodes that each signature needs, and translates them.
 
+mod binding;
 mod body;
+mod calls;
 mod control;
 mod custom;
 mod cuts;

@@ -2,8 +2,9 @@
 //!
 //! Dropout that keeps everything compares them with a rate of 0, or adds 1 and rounds down. So their bounds are followed.
 
+use super::binding::Binding;
 use super::faults::Fault;
-use super::walk::{Binding, Walker};
+use super::walk::Walker;
 use crate::Result;
 use crate::graph::Shape;
 

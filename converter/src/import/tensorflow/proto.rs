@@ -37,6 +37,11 @@ pub struct Node {
 }
 
 impl Node {
+    /// The attribute `name`, if it has one.
+    pub fn setting(&self, name: &str) -> Option<&Setting> {
+        self.attributes.get(name)?.setting.as_ref()
+    }
+
     /// How much there is to read in it, in letters.
     pub fn letters(&self) -> usize {
         let inputs = self.inputs.iter().map(|input| 16 + input.len() / 8);

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use regex_lite::Regex;
 
+use super::binding::{Binding, Slot};
 use super::body::split;
 use super::proto::Setting;
 use super::text::{self, messages};
-use super::walk::{Binding, Slot, Walker};
+use super::walk::Walker;
 use super::{Node, Operands, Source, operators};
 use crate::Result;
 use crate::error::listed;

@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::body::{node_of, split};
+use super::body::{node_of, readers, split};
 use super::library::Library;
 use super::proto::{self, Setting};
 use super::{Signature, Source};
 use crate::error::listed;
 use crate::graph::DEFAULT_SIGNATURE;
+use crate::import::ports::named;
 use crate::import::{invalid, order, require};
 use crate::{Options, Result};
 
@@ -24,7 +25,8 @@ pub(super) fn is_placeholder(node: &proto::Node) -> bool {
 
 /// The signatures to convert. The default one comes first.
 pub(super) fn choose(source: &Source, library: &Library, options: &Options) -> Result<Vec<Entry>> {
-    let mut chosen = named(source, &options.tensorflow.signatures)?;
+    let mut chosen =
+        named(&source.signatures, |signature| &signature.name, &options.tensorflow.signatures, "signature")?;
     let is_changed = !options.inputs.is_empty() || !options.outputs.is_empty();
     if options.tensorflow.signatures.is_empty() {
         chosen.sort_by_key(|signature| signature.name != DEFAULT_SIGNATURE);
@@ -65,22 +67,6 @@ pub(super) fn choose(source: &Source, library: &Library, options: &Options) -> R
     chosen.into_iter().map(entry).collect()
 }
 
-/// The signatures with the given `names`, or all if there are none.
-fn named<'m>(source: &'m Source, names: &[String]) -> Result<Vec<&'m Signature>> {
-    let find = |(position, name): (usize, &String)| {
-        require(!names[..position].contains(name), &format!("the signature '{name}' is named twice"))?;
-        source.signatures.iter().find(|signature| signature.name == *name).ok_or_else(|| {
-            let known = listed(source.signatures.iter().map(|signature| &*signature.name));
-            invalid(format!("the model has no signature '{name}'; its signatures are: {known}"))
-        })
-    };
-    if names.is_empty() {
-        Ok(source.signatures.iter().collect())
-    } else {
-        names.iter().enumerate().map(find).collect()
-    }
-}
-
 /// The ports with the given `names`, each of which is a port's or a tensor's, or else the source's `own`.
 fn replaced(own: &[(String, String)], names: &[String], kind: &str) -> Result<Vec<(String, String)>> {
     let port = |name: &String| {
@@ -102,10 +88,7 @@ fn replaced(own: &[(String, String)], names: &[String], kind: &str) -> Result<Ve
 /// The nodes that compute something from a placeholder, and that no other reads.
 pub(super) fn ends(graph: &proto::Graph) -> Vec<&str> {
     let nodes = &graph.nodes;
-    let mut readers = HashMap::<_, Vec<_>>::new();
-    for (index, node) in nodes.iter().enumerate() {
-        node.inputs.iter().for_each(|input| readers.entry(node_of(input)).or_default().push(index));
-    }
+    let readers = readers(nodes);
     let sources = (0..nodes.len()).filter(|&index| nodes[index].operator.starts_with("Placeholder"));
     let mut reached = order::needed(nodes.len(), sources, |index| {
         readers.get(&*nodes[index].name).into_iter().flatten().copied()
@@ -164,7 +147,7 @@ impl<'m> Call<'m> {
     ) -> Option<Self> {
         let call =
             nodes.get(node_of(&signature.outputs.first()?.1)).filter(|_| signature.effects.is_empty())?;
-        let Setting::Callee(callee) = call.attributes.get("f")?.setting.as_ref()? else { return None };
+        let Setting::Callee(callee) = call.setting("f")? else { return None };
         let function = library.function(0, &callee.name)?.source;
         let result = |(port, tensor): &'m (String, String)| {
             let output =

@@ -6,10 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::Source;
+use super::binding::Binding;
 use super::body::{Body, node_of};
 use super::entries::Pruned;
 use super::variables::Variable;
-use super::walk::{Binding, Scope, Walker};
+use super::walk::{Scope, Walker};
 use crate::Result;
 use crate::graph::{Control, Graph, Model, Op, Value, ValueId};
 use crate::import::refusal;

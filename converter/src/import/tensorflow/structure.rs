@@ -1,7 +1,8 @@
 //! The operators that give a graph its structure, and that the walk therefore translates itself.
 
+use super::binding::{Binding, Slot};
 use super::control::{branches, loops, switch};
-use super::walk::{Binding, Slot, Walker};
+use super::walk::Walker;
 use super::{Node, lists, proto, variables};
 use crate::import::{invalid, refusal};
 use crate::{Error, Result};

@@ -4,10 +4,11 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use super::binding::{Binding, Slot};
 use super::faults::Fault;
 use super::proto::{self, Setting};
 use super::structure::one;
-use super::walk::{Binding, Slot, Walker};
+use super::walk::Walker;
 use super::{Node, Operands, operators, tensor};
 use crate::Result;
 use crate::graph::{Graph, Shape, Value, ValueId};
@@ -103,7 +104,7 @@ pub(super) fn name_of(node: &proto::Node) -> &str {
     /// TensorFlow's name for a variable that is shared with no other node.
     const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
-    let shared = match node.attributes.get("shared_name").and_then(|attribute| attribute.setting.as_ref()) {
+    let shared = match node.setting("shared_name") {
         Some(Setting::Text(name)) => str::from_utf8(name).ok(),
         _ => None,
     };

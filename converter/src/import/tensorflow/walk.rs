@@ -1,78 +1,25 @@
-//! Follows the source's nodes, with what their outputs stand for. Functions are inlined.
+//! Follows the source's nodes, with what their outputs stand for.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::rc::Rc;
 
 use bytes::Bytes;
-use prost::Message;
 
+use super::binding::{Binding, Slot};
 use super::body::{Body, Step, Tap};
-use super::control::switch::{self, Guard};
+use super::calls::{Callee, Frame};
+use super::control::switch;
 use super::cuts::Cuts;
 use super::faults::{Fault, Faults};
-use super::library::{Function, Library};
-use super::lists::List;
+use super::library::Library;
 use super::noise::Noise;
-use super::proto::{self, Attributes, Setting};
 use super::structure::{self, Takes};
 use super::variables::{Variable, Variables};
 use super::{Node, Operands, custom, operators};
 use crate::error::shortened;
 use crate::graph::{Graph, ValueId};
-use crate::import::{check_depth, invalid, refusal};
+use crate::import::{invalid, refusal};
 use crate::limits::{Budget, Work};
 use crate::{Error, Options, Result, has_custom_kernel};
-
-/// What an output of a node stands for.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Binding {
-    Tensor(ValueId),
-    List(Rc<List>),
-    /// The handle of a resource variable.
-    Resource(Variable),
-    /// A variable of TensorFlow 1, which whatever wants a tensor reads.
-    Reference(Variable),
-    /// It cannot be converted, which only matters if an output depends on it.
-    Refused(Fault),
-    /// It is on the side of a `Switch` that is never taken.
-    Dead,
-}
-
-impl Binding {
-    pub fn tensor(&self) -> Option<ValueId> {
-        if let Self::Tensor(value) = *self { Some(value) } else { None }
-    }
-
-    pub fn fault(&self) -> Option<Fault> {
-        if let Self::Refused(fault) = *self { Some(fault) } else { None }
-    }
-}
-
-/// The outputs of a step.
-pub(super) struct Slot {
-    pub listed: Vec<Binding>,
-    /// What any further ones are.
-    pub rest: Binding,
-    /// When the step runs.
-    pub guard: Guard,
-    /// The predicate of a `Switch` that is not known yet.
-    pub switch: Option<Binding>,
-}
-
-impl Slot {
-    pub fn new(listed: Vec<Binding>) -> Self {
-        Self { listed, rest: Binding::Refused(Fault::UNREAD), guard: Guard::new(), switch: None }
-    }
-
-    pub fn all(rest: Binding) -> Self {
-        Self { rest, ..Self::new(Vec::new()) }
-    }
-
-    pub fn output(&self, index: usize) -> &Binding {
-        self.listed.get(index).unwrap_or(&self.rest)
-    }
-}
 
 /// A graph that is being built.
 #[derive(Default)]
@@ -99,22 +46,6 @@ impl Scope {
     }
 }
 
-/// One call of a function.
-#[derive(Default)]
-struct Frame {
-    file: usize,
-    attributes: Attributes,
-    /// What its nodes' names start with.
-    prefix: String,
-    depth: usize,
-}
-
-/// A function, with settings for its placeholders.
-pub(super) struct Callee<'m> {
-    function: &'m Function<'m>,
-    attributes: Attributes,
-}
-
 pub(super) struct Walker<'m> {
     pub scope: Scope,
     /// The graphs of loops and branches. Nodes name each by its position here.
@@ -131,7 +62,7 @@ pub(super) struct Walker<'m> {
     pub ranges_met: HashSet<usize>,
     /// Inside a loop or a branch, the constants so far: each pass rearranges the same weights again.
     pub repeated: Option<HashSet<Bytes>>,
-    frame: Frame,
+    pub frame: Frame,
 }
 
 impl<'m> Walker<'m> {
@@ -295,64 +226,6 @@ impl<'m> Walker<'m> {
             (None, None) => custom::lower(graph, &node, definition),
         };
         Ok(Slot::new(outputs?.into_iter().map(Binding::Tensor).collect()))
-    }
-
-    /// `attributes`, with the caller's settings for any placeholders.
-    fn substituted<'a>(&self, attributes: &'a Attributes) -> Cow<'a, Attributes> {
-        let mut result = Cow::Borrowed(attributes);
-        for (name, attribute) in attributes {
-            if let Some(Setting::Placeholder(other)) = &attribute.setting {
-                let Some(setting) = self.frame.attributes.get(other) else {
-                    result.to_mut().remove(name);
-                    continue;
-                };
-                if self.budget.spend(Work::Letters(setting.encoded_len())).is_err() {
-                    break;
-                }
-                result.to_mut().insert(name.clone(), setting.clone());
-            }
-        }
-        result
-    }
-
-    /// The function that an attribute names.
-    pub fn callee(&self, callee: &proto::Callee) -> Result<Callee<'m>> {
-        let function = self.library.function(self.frame.file, &callee.name);
-        let function =
-            function.ok_or_else(|| invalid(format!("the function '{}' is missing", callee.name)))?;
-        Ok(Callee { function, attributes: self.substituted(&callee.attributes).into_owned() })
-    }
-
-    /// Inlines a function. The names of its nodes get `prefix` in front.
-    pub fn call(
-        &mut self,
-        callee: &Callee<'m>,
-        arguments: Vec<Binding>,
-        prefix: &str,
-    ) -> Result<Vec<Binding>> {
-        let (function, depth) = (callee.function, self.frame.depth + 1);
-        check_depth(depth)?;
-        let (body, definition) = (self.library.body(function), &function.source.definition);
-        if arguments.len() != body.arguments {
-            return Err(invalid(format!(
-                "the function '{}' takes {} inputs",
-                definition.name, body.arguments
-            )));
-        }
-        let defaults =
-            definition.attributes.iter().filter_map(|it| Some((it.name.clone(), it.default.clone()?)));
-        let attributes = defaults.chain(callee.attributes.clone()).collect();
-        self.budget.note(Work::Letters(proto::letters(&attributes) + definition.attributes.len()));
-        let frame = Frame {
-            file: function.file,
-            attributes,
-            prefix: format!("{}{prefix}", self.frame.prefix),
-            depth,
-        };
-        let (caller, name) = (std::mem::replace(&mut self.frame, frame), self.scope.graph.scope.clone());
-        let results = self.run(body, arguments);
-        (self.frame, self.scope.graph.scope) = (caller, name);
-        results
     }
 }
 

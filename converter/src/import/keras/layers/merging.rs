@@ -1,7 +1,8 @@
 //! Layers that combine several tensors.
 
 use crate::Result;
-use crate::graph::{Binary, NORM_EPSILON, ValueId};
+use crate::graph::{Binary, Graph, NORM_EPSILON, ValueId};
+use crate::import::common::chain;
 use crate::import::keras::call::Call;
 use crate::import::keras::operations;
 
@@ -15,11 +16,11 @@ pub fn fold(call: &mut Call, combine: Binary) -> Result<ValueId> {
             *input = call.graph.expand_dims(*input, 1)?;
         }
     }
-    inputs[1..].iter().try_fold(inputs[0], |left, &right| combine(call.graph, left, right))
+    chain(call.graph, &inputs, combine)
 }
 
 pub fn average(call: &mut Call) -> Result<ValueId> {
-    let (count, sum) = (call.inputs()?.len(), fold(call, crate::graph::Graph::plus)?);
+    let (count, sum) = (call.inputs()?.len(), fold(call, Graph::plus)?);
     let sum = call.float(sum)?;
     call.graph.scale_shift(sum, 1.0 / count as f32, 0.0)
 }

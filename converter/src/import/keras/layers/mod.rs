@@ -1,15 +1,15 @@
 //! The table of layers.
 
 mod attention;
-pub(super) mod convolution;
-pub(super) mod dense;
+mod convolution;
+mod dense;
 pub(super) mod elementwise;
 pub(super) mod images;
 mod merging;
 pub(super) mod normalization;
 pub(super) mod pooling;
 mod recurrent;
-pub(super) mod reshaping;
+mod reshaping;
 mod wrappers;
 
 use super::activations::activate;

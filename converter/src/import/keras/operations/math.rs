@@ -1,7 +1,8 @@
 //! Arithmetic and logic on broadcast operands.
 
 use crate::Result;
-use crate::graph::{Binary, Operator, TensorType, ValueId};
+use crate::graph::{Binary, Graph, Operator, TensorType, ValueId};
+use crate::import::common::chain;
 use crate::import::keras::call::Call;
 use crate::import::keras::layers::images::channels_last;
 
@@ -59,7 +60,7 @@ pub fn divide_or_zero(call: &mut Call) -> Result<ValueId> {
 
 pub fn sum_of_all(call: &mut Call) -> Result<ValueId> {
     let terms = call.inputs()?;
-    terms[1..].iter().try_fold(terms[0], |sum, &term| call.graph.plus(sum, term))
+    chain(call.graph, &terms, Graph::plus)
 }
 
 pub fn add_bias(call: &mut Call, input: ValueId) -> Result<ValueId> {

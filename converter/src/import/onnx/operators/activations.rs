@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::graph::Function;
+use crate::import::common::rectify;
 
 pub(super) const OPERATORS: Family = &[
     one("Celu", "alpha", |g, n| apply(g, n, Function::Celu(n.real("alpha", 1.0)?))),
@@ -17,10 +18,7 @@ pub(super) const OPERATORS: Family = &[
     one("LogSoftmax", "axis", |g, n| along_axis(g, n, Graph::log_softmax)),
     one("Mish", "", |g, n| apply(g, n, Function::Mish)),
     one("PRelu", "", |g, n| g.prelu(n.input(0)?, n.input(1)?)),
-    one("Relu", "", |g, n| match n.value(0)?.dtype {
-        TensorType::Float32 => apply(g, n, Function::Relu),
-        _ => g.number_like(0.0, n.input(0)?).and_then(|zero| g.maximum(n.input(0)?, zero)),
-    }),
+    one("Relu", "", |g, n| rectify(g, n.input(0)?, Function::Relu)),
     one("Selu", "alpha gamma", |g, n| {
         apply(
             g,

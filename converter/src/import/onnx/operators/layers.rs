@@ -3,6 +3,7 @@
 use super::prelude::*;
 use super::windows::norm;
 use crate::graph::{BatchNorm, Reduction};
+use crate::import::common::along;
 
 pub(super) const OPERATORS: Family = &[
     one("BatchNormalization", "epsilon momentum spatial training_mode", batch_norm)
@@ -65,7 +66,7 @@ fn per_channel(g: &mut Graph, n: &Node, normalized: ValueId) -> Result<ValueId> 
         require(len > 0 && shape[1].is_multiple_of(len), "its scale or bias does not fit its channels")?;
         let column = g.reshape(n.input(index)?, &[len, 1])?;
         let repeated = g.broadcast_to(column, &[len, shape[1] / len])?;
-        g.reshape(repeated, &[&[shape[1]], &vec![1; shape.len() - 2][..]].concat())
+        along(g, repeated, shape, 1)
     };
     let (scale, bias) = (spread(1)?, spread(2)?);
     let scaled = g.times(normalized, scale)?;

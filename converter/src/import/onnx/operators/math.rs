@@ -4,9 +4,8 @@ use super::super::tensor::Element;
 use super::activations::apply;
 use super::prelude::*;
 use crate::graph::Elementary::*;
-use crate::graph::{Binary, Function};
-
-const NEAR_ZERO: &str = "Less exact for very small inputs.";
+use crate::graph::Function;
+use crate::import::common::{NEAR_ZERO, arithmetic, chain};
 
 pub(super) const OPERATORS: Family = &[
     one("Abs", "", |g, n| unary(g, n, Operator::Abs)),
@@ -38,11 +37,12 @@ pub(super) const OPERATORS: Family = &[
     one("LessOrEqual", "", |g, n| binary(g, n, Operator::LessEqual)),
     one("Log", "", |g, n| unary(g, n, Operator::Log)),
     one("Log1p", "", |g, n| g.elementary(n.input(0)?, Log1p)).limits(NEAR_ZERO),
-    one("Max", "", |g, n| chain(g, n, Graph::maximum)),
+    one("Max", "", |g, n| chain(g, &n.inputs()?, Graph::maximum)),
     one("Mean", "", |g, n| {
-        chain(g, n, Graph::plus).and_then(|sum| g.scale_shift(sum, 1.0 / n.input_count() as f32, 0.0))
+        chain(g, &n.inputs()?, Graph::plus)
+            .and_then(|sum| g.scale_shift(sum, 1.0 / n.input_count() as f32, 0.0))
     }),
-    one("Min", "", |g, n| chain(g, n, Graph::minimum)),
+    one("Min", "", |g, n| chain(g, &n.inputs()?, Graph::minimum)),
     one("Mod", "fmod", |g, n| {
         arithmetic(g, n, if n.flag("fmod", false)? { Graph::remainder } else { Graph::modulo })
     }),
@@ -58,7 +58,7 @@ pub(super) const OPERATORS: Family = &[
     one("Sinh", "", |g, n| g.elementary(n.input(0)?, Sinh)).limits(NEAR_ZERO),
     one("Sqrt", "", |g, n| unary(g, n, Operator::Sqrt)),
     one("Sub", "", |g, n| arithmetic(g, n, Graph::minus)),
-    one("Sum", "", |g, n| chain(g, n, Graph::plus)),
+    one("Sum", "", |g, n| chain(g, &n.inputs()?, Graph::plus)),
     one("Tan", "", |g, n| g.elementary(n.input(0)?, Tan)),
     one("Where", "", |g, n| g.select(n.input(0)?, n.input(1)?, n.input(2)?)),
     one("Xor", "", |g, n| binary(g, n, Operator::NotEqual)),
@@ -70,14 +70,6 @@ fn unary(g: &mut Graph, n: &Node, operator: Operator) -> Result<ValueId> {
 
 fn binary(g: &mut Graph, n: &Node, operator: Operator) -> Result<ValueId> {
     g.add(operator, &[n.input(0)?, n.input(1)?])
-}
-
-fn arithmetic(g: &mut Graph, n: &Node, combine: Binary) -> Result<ValueId> {
-    g.widened([n.input(0)?, n.input(1)?], |g, [left, right]| combine(g, left, right))
-}
-
-fn chain(g: &mut Graph, n: &Node, combine: Binary) -> Result<ValueId> {
-    n.inputs()?.into_iter().skip(1).try_fold(n.input(0)?, |result, input| combine(g, result, input))
 }
 
 fn cast(g: &mut Graph, n: &Node) -> Result<ValueId> {

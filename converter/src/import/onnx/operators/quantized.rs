@@ -8,6 +8,7 @@ use super::super::walk::Binding;
 use super::prelude::*;
 use super::{activations, arrays, layers, windows};
 use crate::graph::{Function, Reduction};
+use crate::import::common::along;
 
 const QUANTIZE: &str = "axis block_size output_dtype precision saturate";
 const DEQUANTIZE: &str = "axis block_size output_dtype";
@@ -69,7 +70,7 @@ impl Parameters<'_, '_> {
             let blocks = g.vector(tabulate(shape[axis], |at| (at / block) as i32)?)?;
             g.gather(values, blocks, axis)?
         } else if own.len() == 1 {
-            g.reshape(values, &[&own[..], &vec![1; shape.len() - 1 - shape.axis(self.axis)?]].concat())?
+            along(g, values, shape, shape.axis(self.axis)?)?
         } else {
             values
         };

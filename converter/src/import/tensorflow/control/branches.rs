@@ -1,7 +1,9 @@
 //! `If` and `Case`. The branch that a constant picks is inlined, and otherwise each becomes a graph for IF.
 
 use super::super::Node;
-use super::super::walk::{Binding, Callee, Slot, Walker};
+use super::super::binding::{Binding, Slot};
+use super::super::calls::Callee;
+use super::super::walk::Walker;
 use super::trace::{Passed, Traced, like};
 use crate::graph::{Control, Graph, Operator, TensorType, Value, ValueId};
 use crate::import::{invalid, refusal, require};

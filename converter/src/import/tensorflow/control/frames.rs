@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use bytes::Bytes;
 
-use super::super::body::node_of;
+use super::super::body::{node_of, readers};
 use super::super::proto::{self, Argument, Callee, Definition, Function, Node, Setting};
 use crate::limits::CALL_DEPTH;
 
@@ -48,10 +48,7 @@ fn rewrite_nodes(nodes: &mut Vec<Node>, made: &mut Vec<Function>) {
 
 /// The frames, and the one that each node is in. `Enter` and `Exit` count as inside.
 fn find_frames(nodes: &[Node]) -> (Vec<Option<usize>>, Vec<Frame>) {
-    let mut readers = HashMap::<_, Vec<_>>::new();
-    for (index, node) in nodes.iter().enumerate() {
-        node.inputs.iter().for_each(|input| readers.entry(node_of(input)).or_default().push(index));
-    }
+    let readers = readers(nodes);
     let names: HashSet<_> = nodes.iter().map(|node| node.name.as_str()).collect();
     let is_source = |&index: &usize| !nodes[index].inputs.iter().any(|input| names.contains(node_of(input)));
     let mut open: Vec<(usize, Option<usize>)> =
@@ -65,7 +62,7 @@ fn find_frames(nodes: &[Node]) -> (Vec<Option<usize>>, Vec<Frame>) {
         if depths[index] >= Some(depth) || depth > CALL_DEPTH {
             continue;
         }
-        let name = node.attributes.get("frame_name").and_then(|attribute| attribute.setting.as_ref());
+        let name = node.setting("frame_name");
         if let ("Enter", Some(Setting::Text(name))) = (kind(node), name) {
             place = Some(*known.entry((place, name.clone())).or_insert_with(|| {
                 frames.push(Frame { parent: place, depth: depth + 1, nodes: Vec::new() });

@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
-use super::super::walk::{Binding, Callee, Slot, Walker};
+use super::super::binding::{Binding, Slot};
+use super::super::calls::Callee;
+use super::super::walk::Walker;
 use super::super::{Node, recurrent};
 use super::branches::{known_truth, truth};
 use super::trace::{Passed, Traced, like};

@@ -3,8 +3,9 @@
 //! If the predicate is known, the other side is dead. If not, the walk adds both sides to the graph, and each `Merge`
 //! copies what it needs of them into the branches of an IF. Nothing then reads the originals.
 
+use super::super::binding::{Binding, Slot};
 use super::super::body::Step;
-use super::super::walk::{Binding, Scope, Slot, Walker};
+use super::super::walk::{Scope, Walker};
 use super::branches::{known_truth, truth, uneven};
 use super::trace::{flatten, like};
 use crate::Result;

@@ -4,8 +4,9 @@
 
 use std::rc::Rc;
 
+use super::super::binding::Binding;
 use super::super::variables::Variable;
-use super::super::walk::{Binding, Scope, Walker};
+use super::super::walk::{Scope, Walker};
 use crate::Result;
 use crate::graph::{Graph, Port, Value, ValueId};
 use crate::import::check_depth;

@@ -3,6 +3,7 @@
 use super::has_channels_first;
 use super::prelude::*;
 use crate::graph::{BatchNorm, Function, Reduction};
+use crate::import::common::{along, rectify};
 
 pub(super) const FUSED: &str =
     "A BiasAdd or FusedBatchNorm, then Relu, Relu6, Elu, LeakyRelu, Sigmoid or Tanh.";
@@ -71,22 +72,12 @@ fn channel_axis(g: &Graph, n: &Node, input: ValueId) -> Result<usize> {
 
 /// `values`, which are one for each channel of `input`, in a shape that broadcasts to it.
 fn spread(g: &mut Graph, n: &Node, values: ValueId, input: ValueId) -> Result<ValueId> {
-    let (shape, axis) = (g[input].shape, channel_axis(g, n, input)?);
-    require(*g[values].shape == [shape[axis]], "it needs one value for each channel")?;
-    g.reshape(values, &[&[shape[axis]], &vec![1; shape.len() - axis - 1][..]].concat())
+    along(g, values, g[input].shape, channel_axis(g, n, input)?)
 }
 
 fn add_bias(g: &mut Graph, n: &Node, input: ValueId, bias: ValueId) -> Result<ValueId> {
     let bias = spread(g, n, bias, input)?;
     g.widened([input, bias], |g, [input, bias]| g.plus(input, bias))
-}
-
-fn rectify(g: &mut Graph, input: ValueId, function: Function) -> Result<ValueId> {
-    if g[input].dtype == TensorType::Float32 {
-        return g.activate(input, function);
-    }
-    let (zero, six) = (g.number_like(0.0, input)?, g.number_like(6.0, input)?);
-    g.clip_between(input, [Some(zero), (function == Function::Relu6).then_some(six)])
 }
 
 /// Applies what TensorFlow's optimizer has merged into a layer, whose own result is `sums`.

@@ -4,8 +4,8 @@ use super::indexing::fits_int32;
 use super::prelude::*;
 use crate::graph::Elementary::*;
 use crate::graph::{Binary, Function};
+use crate::import::common::{NEAR_ZERO, arithmetic, chain};
 
-const NEAR_ZERO: &str = "Less exact for very small inputs.";
 const NARROW: &str = "int64 only for constants, positions and widened int32s.";
 const NO_INT64: &str = "LiteRT cannot do this in int64: cast its inputs to int32";
 const ERF: &str = "To within 4e-6, unless it is part of a GELU.";
@@ -15,10 +15,7 @@ pub(super) const OPERATORS: Family = &[
     one("Acos", "", |g, n| g.elementary(n.input(0)?, Acos)),
     one("Acosh", "", |g, n| g.elementary(n.input(0)?, Acosh)),
     one("Add AddV2", "", |g, n| arithmetic(g, n, Graph::plus)),
-    one("AddN AccumulateNV2", "shape", |g, n| {
-        let add = |sum, term| g.widened([sum, term], |g, [sum, term]| g.plus(sum, term));
-        n.inputs()?.into_iter().skip(1).try_fold(n.input(0)?, add)
-    }),
+    one("AddN AccumulateNV2", "shape", |g, n| chain(g, &n.inputs()?, Graph::plus)),
     one("ApproximateEqual", "tolerance", |g, n| {
         let (difference, tolerance) = (arithmetic(g, n, Graph::minus)?, g.scalar(n.real("tolerance", 1e-5)?));
         g.add(Operator::Abs, &[difference]).and_then(|distance| g.add(Operator::Less, &[distance, tolerance]))
@@ -108,10 +105,6 @@ fn binary(g: &mut Graph, n: &Node, operator: Operator) -> Result<ValueId> {
         return g.add(operator, &inputs);
     }
     g.widened(inputs, |g, inputs| g.add(operator, &inputs))
-}
-
-fn arithmetic(g: &mut Graph, n: &Node, combine: Binary) -> Result<ValueId> {
-    g.widened([n.input(0)?, n.input(1)?], |g, [left, right]| combine(g, left, right))
 }
 
 /// [`arithmetic`] that LiteRT lacks for int64, which is done in int32 if the operands are known to fit.

@@ -7,6 +7,7 @@ use flatling_runtime::Affine;
 
 use super::prelude::*;
 use crate::graph::Reduction;
+use crate::import::common::along;
 
 const FAKE: &str = "Constant ranges.";
 
@@ -114,9 +115,8 @@ fn spread(g: &mut Graph, input: ValueId, axis: i64, values: Vec<f32>) -> Result<
     if let [only] = values[..] {
         return Ok(g.scalar(only));
     }
-    let (shape, axis) = (g[input].shape, g[input].shape.axis(axis)?);
-    require(values.len() == shape[axis], "its ranges are not one for each channel")?;
-    g.constant(&[&[shape[axis]], &vec![1; shape.len() - axis - 1][..]].concat(), values)
+    let (values, shape) = (g.vector(values)?, g[input].shape);
+    along(g, values, shape, shape.axis(axis)?)
 }
 
 /// `input` on one grid, or on one for each index along `axis`. A tie goes up, or else `to_even`.

@@ -10,11 +10,11 @@ use std::collections::HashMap;
 use affine::Matrix;
 use cells::{Found, Matcher};
 
+use super::binding::Binding;
 use super::control::counting::{Counter, integer, unreshaped};
 use super::control::loops::Loop;
 use super::control::trace::like;
 use super::faults::Fault;
-use super::walk::Binding;
 use crate::Result;
 use crate::graph::{Graph, Operator, Recurrent, ValueId};
 use crate::passes::or_decline;

@@ -61,8 +61,7 @@ impl<'m> Tracer<'m> {
     }
 
     fn step(&mut self, node: &'m proto::Node, inputs: Vec<Role<'m>>, depth: usize) -> Vec<Role<'m>> {
-        let setting = |name| node.attributes.get(name).and_then(|attribute| attribute.setting.as_ref());
-        match (node.operator.as_str(), &inputs[..], setting("value"), setting("f")) {
+        match (node.operator.as_str(), &inputs[..], node.setting("value"), node.setting("f")) {
             ("Identity" | "IdentityN", ..) => return inputs,
             ("Const", _, Some(Setting::Tensor(tensor)), _) => return vec![Role::Texts(&tensor.texts)],
             ("RestoreV2", [_, Role::Texts(keys), Role::Texts(parts)], ..) => {
