@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use flatling_converter::compare::{self, Comparison, Depth, LayerError, OutputError};
 use flatling_converter::{Options, convert, plan_for_host};
 
-use crate::convert::SourceArguments;
 use crate::data::{DataArguments, LabelArguments};
 use crate::output::{self, Bar, Warn};
+use crate::source::SourceArguments;
 
 /// Run two models on the same samples, and show where their results differ
 #[derive(clap::Args)]

@@ -6,12 +6,12 @@ use std::path::{self, PathBuf};
 
 use anyhow::{Result, ensure};
 use flatling_converter::report::Core;
-use flatling_converter::tensorflow::TensorFlowOptions;
 use flatling_converter::{Options, Target, Unsupported, convert, write_atomically};
 
-use crate::inspect::{Processor, page, totals};
+use crate::describe::{Processor, page, totals};
 use crate::output::{Bar, Warn, protect};
 use crate::quantization::QuantizationArguments;
+use crate::source::SourceArguments;
 
 /// Convert a trained model to a .tflite file
 #[derive(clap::Args)]
@@ -40,70 +40,6 @@ pub struct Arguments {
     quantization: QuantizationArguments,
 }
 
-/// How to read a source.
-#[derive(clap::Args)]
-pub struct SourceArguments {
-    /// The inputs to keep, in this order
-    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
-    inputs: Vec<String>,
-    /// The outputs to keep, in this order
-    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
-    outputs: Vec<String>,
-    /// The shape of an input, such as image=1,28,28,1 [default: the source's, with a batch of 1]
-    #[arg(long, value_parser = named_shape, value_name = "NAME=DIMS")]
-    input_shape: Vec<(String, Vec<usize>)>,
-    /// Give a channels-first source NHWC inputs and outputs
-    #[arg(long)]
-    channels_last: bool,
-    /// Start recurrent layers from zero on each invocation, even if the source's carry their state
-    #[arg(long)]
-    stateless: bool,
-    #[command(flatten)]
-    tensorflow: TensorFlow,
-}
-
-impl From<SourceArguments> for Options {
-    fn from(arguments: SourceArguments) -> Self {
-        Self {
-            inputs: arguments.inputs,
-            outputs: arguments.outputs,
-            input_shapes: arguments.input_shape,
-            channels_last: arguments.channels_last,
-            stateless: arguments.stateless,
-            tensorflow: arguments.tensorflow.into(),
-            ..Self::default()
-        }
-    }
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "TensorFlow sources")]
-struct TensorFlow {
-    /// The tags of the SavedModel's graph [default: its only graph, or else serve]
-    #[arg(long, value_delimiter = ',', value_name = "TAGS")]
-    tags: Vec<String>,
-    /// The signatures to convert [default: all]
-    #[arg(long, alias = "signature", value_delimiter = ',', value_name = "NAMES")]
-    signatures: Vec<String>,
-    /// Nodes to run on each invocation though no output needs them, such as assignments
-    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
-    control_outputs: Vec<String>,
-    /// An MLIR or GraphDef file whose functions decompose the operators of their names
-    #[arg(long, value_name = "FILE")]
-    composites: Vec<PathBuf>,
-    /// Write unknown operators as custom ones, for the runtime's user to supply
-    #[arg(long)]
-    custom_operators: bool,
-}
-
-impl From<TensorFlow> for TensorFlowOptions {
-    fn from(
-        TensorFlow { tags, signatures, control_outputs, composites, custom_operators }: TensorFlow,
-    ) -> Self {
-        Self { tags, signatures, control_outputs, composites, custom_operators, ..Self::default() }
-    }
-}
-
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Runtime {
     /// LiteRT (TensorFlow Lite)
@@ -112,17 +48,12 @@ enum Runtime {
     Tflm,
 }
 
-fn named_shape(text: &str) -> Result<(String, Vec<usize>), String> {
-    let (name, dims) = text.rsplit_once('=').ok_or("expected NAME=DIMS, such as image=1,28,28,1")?;
-    let size = |dim: &str| dim.trim().parse().map_err(|_| format!("'{dim}' is not a size"));
-    Ok((name.into(), dims.split_terminator(',').map(size).collect::<Result<_, _>>()?))
-}
-
 pub fn main(arguments: Arguments, warn: Warn) -> Result<String> {
     let Arguments { source, output, quantization, .. } = arguments;
-    protect(&output, quantization.files().chain([&source]))?;
+    let read = Vec::from_iter(quantization.files().chain(arguments.reading.files()).chain([&source]));
+    protect(&output, &read)?;
     if let Some(report) = &arguments.report {
-        protect(report, quantization.files().chain([&source]))?;
+        protect(report, &read)?;
         ensure!(
             path::absolute(report)? != path::absolute(&output)?,
             "--report and --output are the same file"

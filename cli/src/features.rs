@@ -9,7 +9,7 @@ use flatling_converter::report::{Core, Report};
 use flatling_converter::write_atomically;
 
 use crate::data::one_of;
-use crate::inspect::totals;
+use crate::describe::totals;
 
 /// Write a model that turns sound into mel features, for training, calibration and firmware alike
 #[derive(clap::Args)]

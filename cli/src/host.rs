@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use flatling_converter::read_file;
+use flatling_converter::{plan_for_host, read_file};
 use flatling_runtime::owned::{Model, Options, OwnedInterpreter};
 use flatling_runtime::{HeapArena, Interpreter, Threads};
 
@@ -35,5 +35,15 @@ impl Hosted {
         let mut interpreter = Interpreter::new(self.planned.program()?, &mut self.arena)?;
         interpreter.set_threads(&mut self.threads);
         Ok(interpreter)
+    }
+}
+
+/// For a file that firmware refuses: a line with the way out, if only its shapes are at fault.
+pub fn advice(file: Vec<u8>) -> &'static str {
+    match plan_for_host(&file).is_err() && Hosted::new(file, NonZeroUsize::MIN).is_ok() {
+        true => {
+            "\nits shapes are missing or stale, which only firmware minds: `flatling convert` repairs them"
+        }
+        false => "",
     }
 }

@@ -6,6 +6,7 @@ pub mod command;
 mod compare;
 mod convert;
 mod data;
+mod describe;
 mod features;
 mod host;
 mod inspect;
@@ -13,5 +14,6 @@ mod output;
 mod quantization;
 mod run;
 mod samples;
+mod source;
 
 pub use output::{dump, exit, print, protect};

@@ -94,10 +94,15 @@ impl QuantizationArguments {
     pub fn outcome(&self, converted: &Converted) -> Result<String> {
         /// Below this, an output is more than a tenth off.
         const POOR_DB: f64 = 20.0;
+        const MOST_NAMED: usize = 12;
 
         let mut text = String::new();
         if !converted.widened.is_empty() {
-            write!(text, "\nmoved to 16 bits: {}", converted.widened.join(", ").escape_debug())?;
+            let (named, others) = converted.widened.split_at(converted.widened.len().min(MOST_NAMED));
+            write!(text, "\nmoved to 16 bits: {}", named.join(", ").escape_debug())?;
+            if !others.is_empty() {
+                write!(text, " and {} more", others.len())?;
+            }
         }
         let Some(comparison) = &converted.comparison else {
             let unmeasured = self.quantize.map(|_| "\nerror not measured: give --calibration DATA");
@@ -112,7 +117,8 @@ impl QuantizationArguments {
         )?;
         let is_poor = comparison.outputs.iter().any(|output| output.deviation.sqnr_db() < POOR_DB);
         if is_poor && self.quantize == Some(Scheme::Int8) && self.error_budget.is_none() {
-            text += "\nthat is a large error: `flatling compare` shows where it arises, and --error-budget bounds it";
+            text += "\nthat is a large error: `flatling compare` shows where it arises, --error-budget bounds it, \
+                and --quantize int16x8 is finer throughout";
         }
         Ok(text)
     }

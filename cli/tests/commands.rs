@@ -242,6 +242,8 @@ fn a_file_that_lacks_shapes_runs() {
     folder.succeeds("run old.tflite --input data.npz -o out.csv --threads 2");
     assert!(folder.read("out.csv").ends_with(",16,17,18,19\n"));
     assert!(folder.succeeds("bench old.tflite").contains("loading took"));
+    assert!(folder.succeeds("inspect old.tflite").contains("`flatling convert` repairs"));
+    folder.fails("c-library old.tflite --core m4 -o models", 1, &["`flatling convert` repairs"]);
     assert!(folder.succeeds("compare old.tflite old.tflite --input data.npz").contains("no error"));
 }
 

@@ -56,12 +56,15 @@ class Interpreter:
             self._runtime.resize(subgraph, index, dims, strict)
 
     def get_input_details(self) -> list[TensorDetails]:
+        """The main graph's inputs, in order."""
         return [self._tensors.describe(0, index) for index in self._signatures[0].inputs]
 
     def get_output_details(self) -> list[TensorDetails]:
+        """The main graph's outputs, in order."""
         return [self._tensors.describe(0, index) for index in self._signatures[0].outputs]
 
     def get_tensor_details(self, subgraph_index: int = 0) -> list[TensorDetails]:
+        """Every tensor of a subgraph."""
         indices = range(self._runtime.tensor_count(subgraph_index))
         return [self._tensors.describe(subgraph_index, index) for index in indices]
 
@@ -129,9 +132,11 @@ class SignatureRunner:
         return {name: interpreter.get_tensor(index, subgraph) for name, index in self._outputs.items()}
 
     def get_input_details(self) -> dict[str, TensorDetails]:
+        """The inputs, by their names in the signature."""
         return self._describe(self._inputs)
 
     def get_output_details(self) -> dict[str, TensorDetails]:
+        """The outputs, by their names in the signature."""
         return self._describe(self._outputs)
 
     def _describe(self, tensors: dict[str, int]) -> dict[str, TensorDetails]:

@@ -10,6 +10,8 @@ from ._native import Runtime
 
 
 class QuantizationParameters(TypedDict):
+    """One scale and zero point, or one for each index along `quantized_dimension`."""
+
     scales: NDArray[np.float32]
     zero_points: NDArray[np.int32]
     quantized_dimension: int

@@ -3,13 +3,14 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use flatling_converter::{read_file, write_atomically};
 use flatling_runtime::owned::Model;
 use flatling_runtime::{Config, Kernel, Mode, Plan, Preserve, Sizes, kernels};
 
 use super::processor::{FloatAbi, Processor};
 use super::{build, header, identifier_for, parse_identifier};
+use crate::host;
 
 /// Build models into a static library for C firmware, with a header and a CMake file. Needs cargo
 #[derive(clap::Args)]
@@ -54,7 +55,9 @@ pub fn main(arguments: &Arguments) -> Result<String> {
         let (name, path) = name_and_path(argument);
         let is_new = models.iter().all(|other| other.name != name);
         ensure!(is_new, "two models would be called {name} in C: give one as NAME=FILE");
-        models.push(plan(name, read_file(path)?, config).with_context(|| path.display().to_string())?);
+        let file = read_file(path)?;
+        let planned = plan(name, file.clone(), config);
+        models.push(planned.map_err(|error| anyhow!("{}: {error}{}", path.display(), host::advice(file)))?);
     }
     let (folder, header) = (&arguments.output, header::write(&models, &target)?);
     let cache = env::var_os("FLATLING_CACHE").map_or(folder.clone(), PathBuf::from);

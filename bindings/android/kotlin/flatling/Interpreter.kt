@@ -18,6 +18,7 @@ class Interpreter @JvmOverloads constructor(model: ByteBuffer, options: Options?
     constructor(file: File, options: Options? = null) :
         this(FileInputStream(file).channel.use { it.map(FileChannel.MapMode.READ_ONLY, 0, it.size()) }, options)
 
+    /** How to run a model. */
     class Options {
         /** The most threads for one invocation. Less than 1 means 1. */
         @set:JvmName("assignNumThreads")
@@ -104,20 +105,28 @@ class Interpreter @JvmOverloads constructor(model: ByteBuffer, options: Options?
     @Synchronized
     fun resetVariableTensors() = Native.reset(handle())
 
+    /** An input of the main graph. */
     fun getInputTensor(position: Int): Tensor = at(inputs, position)
 
+    /** An output of the main graph. */
     fun getOutputTensor(position: Int): Tensor = at(outputs, position)
 
+    /** The position of the input whose tensor has this name. */
     fun getInputIndex(name: String): Int = named(inputs.indices.associateBy { inputs[it].name() }, name)
 
+    /** The position of the output whose tensor has this name. */
     fun getOutputIndex(name: String): Int = named(outputs.indices.associateBy { outputs[it].name() }, name)
 
+    /** The names of a signature's inputs. Here and below, a null key stands for the only signature. */
     fun getSignatureInputs(signatureKey: String?): Array<String> = signature(signatureKey).inputs.keys.toTypedArray()
 
+    /** The names of a signature's outputs. */
     fun getSignatureOutputs(signatureKey: String?): Array<String> = signature(signatureKey).outputs.keys.toTypedArray()
 
+    /** An input, by its name in a signature. */
     fun getInputTensorFromSignature(name: String, signatureKey: String?): Tensor = named(signature(signatureKey).inputs, name)
 
+    /** An output, by its name in a signature. */
     fun getOutputTensorFromSignature(name: String, signatureKey: String?): Tensor = named(signature(signatureKey).outputs, name)
 
     /** Frees the runtime's memory, which the garbage collector does not. */
