@@ -10,7 +10,9 @@ use std::env;
 mod select;
 
 fn main() {
-    println!("cargo::rerun-if-changed=build");
+    // `flatling c-library` bundles this source. Watching it by its whole path notices a checkout that moves.
+    let source = env::var("CARGO_MANIFEST_DIR").expect("cargo sets CARGO_MANIFEST_DIR");
+    println!("cargo::metadata=source={source}\ncargo::rerun-if-changed={source}/build");
     let names = select::BACKENDS.map(|name| format!("{name:?}")).join(", ");
     println!("cargo::rustc-check-cfg=cfg(backend, values({names}))");
 

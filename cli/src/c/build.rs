@@ -34,6 +34,13 @@ lto = true
 codegen-units = 1
 "#;
 
+/// Packaged crates, which come without a workspace, ask the registry for each other.
+const PATCH: &str = r#"
+[patch.crates-io]
+flatling-runtime = { path = "../flatling/runtime" }
+flatling-schema = { path = "../flatling/schema" }
+"#;
+
 /// The bytes of the library. What is left in `folder` makes the next build quick.
 pub fn library(models: &[BuiltIn], target: &Target, folder: &Path) -> Result<Vec<u8>> {
     require_target(&target.triple)?;
@@ -48,7 +55,11 @@ pub fn library(models: &[BuiltIn], target: &Target, folder: &Path) -> Result<Vec
         update(&home.join(path), bytes)?;
     }
     update(&folder.join(".gitignore"), b"*\n")?;
-    update(&package.join("Cargo.toml"), MANIFEST.as_bytes())?;
+    let has_workspace = SOURCES.iter().any(|(path, _)| *path == "Cargo.toml");
+    update(
+        &package.join("Cargo.toml"),
+        [MANIFEST, if has_workspace { "" } else { PATCH }].concat().as_bytes(),
+    )?;
     update(&package.join("lib.rs"), source(models, target)?.as_bytes())?;
     for model in models {
         update(&package.join(format!("{}.plan", model.name)), &model.plan)?;

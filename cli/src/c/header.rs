@@ -10,7 +10,7 @@ use super::library::BuiltIn;
 use super::processor::Target;
 use super::string_literal;
 
-const API: &str = include_str!("../../../bindings/firmware/api.h");
+const API: &str = include_str!(env!("FIRMWARE_HEADER"));
 
 pub fn write(models: &[BuiltIn], target: &Target) -> Result<String> {
     let mut text = format!(
