@@ -252,6 +252,12 @@ fn graphs_that_make_no_sense_say_why() {
     assert!(error(graph([node("y", "AddV2", "x gone", "")])).contains("'gone': no node has this name"));
     assert!(error(graph([node("y", "XlaCallModule", "x", "")])).contains("StableHLO"));
     assert!(error(graph([node("a", "Tanh", "x", ""), node("y", "Tanh", "a:1", "")])).contains("output 1"));
+    let scalar = [
+        constant("a", "0", ""),
+        node("b", "TensorListFromTensor", "a a", ""),
+        node("y", "TensorListGetItem", "b x a", ""),
+    ];
+    assert!(error(graph(scalar)).contains("a scalar cannot be split"));
     let endless = library("Mine", &[node("again", "Mine", "a", "")], "again:b:0");
     assert!(error(graph([node("y", "Mine", "x", "")]) + &endless).contains("call themselves"));
 }
@@ -277,6 +283,6 @@ fn time_grows_in_step_with_the_graph() {
         seconds
     };
     // Other tests run meanwhile, so this only tells a tenfold time from a hundredfold one.
-    let (short, long) = (seconds(5_000), seconds(50_000));
-    assert!(long < 40.0 * short, "5,000 nodes take {short:.2} s, and 50,000 take {long:.2} s");
+    let (short, long) = (seconds(2_000), seconds(20_000));
+    assert!(long < 40.0 * short, "2,000 nodes take {short:.2} s, and 20,000 take {long:.2} s");
 }

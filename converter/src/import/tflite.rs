@@ -115,6 +115,21 @@ fn control(node: &flatling_runtime::Node) -> Result<Option<Control>> {
     }))
 }
 
+/// Whether `node` can make an `output` of its first `input`, as far as rewrites rely on that before anything runs.
+fn gives_type(node: &Node, input: TensorType, output: TensorType) -> bool {
+    match node.builtin() {
+        Some(Operator::Reshape(_) | Operator::Squeeze(_) | Operator::ExpandDims | Operator::Transpose) => {
+            input == output
+        }
+        Some(Operator::Cast(_)) => true,
+        _ => {
+            !node.is_pointwise()
+                || input != TensorType::Float32
+                || [input, TensorType::Bool].contains(&output)
+        }
+    }
+}
+
 struct Importer<'a> {
     bytes: &'a Bytes,
     source: ModelGraph<'a>,
@@ -233,6 +248,11 @@ impl<'a> Importer<'a> {
             && self.graph[input].shape.elements() == output.shape.elements()
         {
             node.inputs = vec![Some(input), Some(self.graph.indices(&output.shape)?)];
+        }
+        if let (Some(input), Some(output)) = (node.optional(0), declared.first())
+            && !gives_type(&node, self.graph[input].dtype, output.dtype)
+        {
+            return Err(self.graph.invalid("its result has the wrong type: the file is damaged"));
         }
         let outputs = self.graph.add_node_with(node.op, node.inputs, |position, output| {
             if let Some(stated) = declared.get(position) {

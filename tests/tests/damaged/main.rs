@@ -56,7 +56,10 @@ impl Tally {
         let outcome = panic::catch_unwind(|| work().map_err(|error| error.to_string()));
         match outcome {
             Ok(Ok(())) => self.ran += 1,
-            Ok(Err(_)) => self.refused += 1,
+            Ok(Err(message)) => {
+                assert!(!message.contains("a fault in flatling"), "{name}: {message}");
+                self.refused += 1;
+            }
             Err(_) => {
                 let (place, message) = LAST_PANIC.take();
                 if self.panics.get(&place).is_none_or(|(.., smallest)| model.len() < smallest.len()) {

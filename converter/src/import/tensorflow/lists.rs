@@ -65,6 +65,7 @@ impl List {
 
     /// This list with the contents of a `stacked` tensor.
     pub fn holding(&self, graph: &Graph, stacked: ValueId) -> Result<Self> {
+        require(!graph[stacked].shape.is_empty(), "a scalar cannot be split into the items of a list")?;
         let (dtype, element) = (graph[stacked].dtype, Some(graph[stacked].shape.without(0)?));
         Ok(Self { contents: Contents::Stacked(stacked), dtype, element, grows: self.grows })
     }

@@ -176,7 +176,7 @@ pub(super) fn on_reals(
             Some(_) => return Err(mixed()),
             None if g[*input].dtype == dtype => {
                 let integers = g.cast(*input, TensorType::Float32)?;
-                let steps = g.scale_shift(integers, 1.0, -affine.zero_point as f32)?;
+                let steps = g.scale_shift(integers, 1.0, -(affine.zero_point as f32))?;
                 g.scale_shift(steps, affine.scale, 0.0)?
             }
             None => *input,

@@ -7,6 +7,9 @@ use crate::graph::{Graph, Node, Operator, TensorType, Value, ValueId, has_activa
 /// How many nodes one map may be made of.
 const MOST_NODES: usize = 64;
 
+/// No layer is wider, and columns are listed one by one.
+const MOST_COLUMNS: usize = 1 << 20;
+
 /// A matrix that multiplies the columns of a value, with a row for each result.
 #[derive(Clone, PartialEq)]
 pub struct Matrix {
@@ -116,7 +119,8 @@ fn add(sums: &mut [f32], terms: &[f32]) {
 /// The number of columns of a matrix of floats that has elements.
 pub fn width(graph: &Graph, value: ValueId) -> Option<usize> {
     let Value { dtype, shape, .. } = graph[value];
-    (dtype == TensorType::Float32 && shape.len() == 2 && shape.elements() > 0).then(|| shape[1])
+    let is_matrix = dtype == TensorType::Float32 && shape.len() == 2 && shape.elements() > 0;
+    is_matrix.then(|| shape[1]).filter(|&width| width <= MOST_COLUMNS)
 }
 
 /// The row that a constant has for every member of the batch.
@@ -190,6 +194,7 @@ pub fn picked(graph: &Graph, value: ValueId) -> Option<(ValueId, Vec<usize>)> {
         _ => return None,
     };
     let (source, mut scratch) = (node.input(position), Graph::default());
+    scratch.budget = graph.budget.clone();
     let (shape, from, to) = (graph[source].shape, width(graph, source)?, width(graph, value)?);
     let mut inputs: Vec<_> =
         node.operands().map(|input| Some(scratch.add_value(graph[input].clone()))).collect();

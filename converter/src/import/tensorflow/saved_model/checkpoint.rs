@@ -1,6 +1,6 @@
 //! A checkpoint: an index of tensors, and the shards that hold their bytes.
 
-use std::collections::{HashMap, hash_map};
+use std::collections::{HashMap, HashSet, hash_map};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -118,8 +118,11 @@ impl Checkpoint {
         if entry.slices.is_empty() {
             pieces.push((Region::whole(shape), whole));
         }
+        let mut seen = HashSet::new();
         for slice in &entry.slices {
-            let (_, bytes) = self.entries.get(&slice_key(name, &slice.extents))?;
+            // A piece that is listed many times would make the tensor as many times larger than the file.
+            let (key, (_, bytes)) = self.entries.get_key_value(&slice_key(name, &slice.extents))?;
+            seen.insert(key).then_some(())?;
             pieces.push((Region::of(&slice.extents, shape)?, bytes));
         }
         let width = tensor::element_bytes(entry.dtype).ok()?;
