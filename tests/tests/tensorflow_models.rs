@@ -245,6 +245,15 @@ fn a_decomposition_gets_its_node_s_attributes_and_is_fused() {
 }
 
 #[test]
+fn any_kind_of_space_and_line_end_will_do() {
+    let text = String::from("# A remark\n") + &graph([node("y", "Tanh", "x", "")]);
+    let pasted = text.replace(' ', "\u{a0}").replace('\n', "\r");
+    let [clean, found] = [&text, &pasted].map(|text| convert_text(text, &Options::default()).unwrap());
+    assert_eq!(clean, found);
+    assert!(convert_text(&(pasted + "}"), &Options::default()).unwrap_err().contains("line 5, column 1"));
+}
+
+#[test]
 fn graphs_that_make_no_sense_say_why() {
     let error = |text: String| convert_text(&text, &Options::default()).unwrap_err();
     let cycle = [node("a", "AddV2", "x b", ""), node("b", "Tanh", "a", ""), node("y", "Tanh", "b", "")];

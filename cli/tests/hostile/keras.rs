@@ -44,3 +44,18 @@ fn an_archive_cannot_unpack_to_any_size() {
     assert_refused(inflated(archive(sound.as_bytes())), "far larger than the file");
     assert_refused(archive(format!("[{}0]", "[[]],".repeat(1_500_000)).as_bytes()), TOO_MANY_OPERATORS);
 }
+
+#[test]
+fn weights_come_only_from_the_file_and_in_chunks_of_a_sane_size() {
+    let (folder, files) =
+        (Folder::with("out.tflite", ""), include_bytes!("../../../tests/fixtures/keras/storage.zip"));
+    zip::ZipArchive::new(Cursor::new(files)).unwrap().extract(folder.0.path()).unwrap();
+    assert!(folder.run(CAPS, "flatling convert compressed.h5 -o out.tflite").status.success());
+    for name in ["link", "external", "virtual"] {
+        folder.assert_refused(
+            &format!("convert {name}.h5 -o out.tflite"),
+            "cannot read model_weights/dense/kernel",
+        );
+    }
+    folder.assert_refused("convert huge_chunk.h5 -o out.tflite", "far larger than the file");
+}

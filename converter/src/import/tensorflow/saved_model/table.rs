@@ -72,3 +72,18 @@ impl Reader<'_> {
 fn number(bytes: &mut Bytes) -> Option<usize> {
     prost::decode_length_delimiter(bytes).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_unpacks_only_within_the_allowance() {
+        let mut block = snap::raw::Encoder::new().compress_vec(&[7; 1000]).unwrap();
+        let size = block.len();
+        block.push(1);
+        block.extend(checksum(&block).to_le_bytes());
+        let unpack = |allowance| Reader { file: &block.clone().into(), allowance }.unpack(0, size);
+        assert_eq!((unpack(2000).as_deref(), unpack(999)), (Some(&[7; 1000][..]), None));
+    }
+}

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use nom::branch::alt;
 use nom::bytes::complete::{tag, take_till, take_while, take_while_m_n, take_while1};
-use nom::character::complete::{multispace1, satisfy};
+use nom::character::complete::satisfy;
 use nom::combinator::recognize;
 use nom::multi::many0_count;
 use nom::{IResult, Parser};
@@ -50,8 +50,8 @@ impl<'a> Scanner<'a> {
 
     /// Goes on from the first token of `rest`.
     fn advance(&mut self, rest: &'a str) {
-        let comment = recognize((tag(self.comment), take_till(|c| c == '\n')));
-        let skipped: Token<_> = many0_count(alt((multispace1, comment))).parse(rest);
+        let comment = recognize((tag(self.comment), take_till(is_line_end)));
+        let skipped: Token<_> = many0_count(alt((take_while1(char::is_whitespace), comment))).parse(rest);
         self.rest = skipped.map_or(rest, |(rest, _)| rest);
     }
 
@@ -192,9 +192,20 @@ impl<'a> Scanner<'a> {
     }
 }
 
+fn is_line_end(c: char) -> bool {
+    matches!(c, '\n' | '\r')
+}
+
+/// The offset of the end of each line.
+pub(super) fn line_breaks(text: &str) -> impl Iterator<Item = usize> {
+    text.match_indices(is_line_end)
+        .map(|(offset, _)| offset)
+        .filter(|&offset| !text[offset..].starts_with("\r\n"))
+}
+
 fn error_after(before: &str, message: impl Display) -> Error {
     let (line, column) =
-        (before.matches('\n').count(), before.chars().rev().take_while(|&c| c != '\n').count());
+        (line_breaks(before).count(), before.chars().rev().take_while(|&c| !is_line_end(c)).count());
     invalid(format!("line {}, column {}: {message}", line + 1, column + 1))
 }
 

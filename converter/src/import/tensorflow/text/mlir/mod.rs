@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use body::Body;
 use syntax::{Operation, Region};
 
-use super::scan::Place;
+use super::scan::{Place, line_breaks};
 use crate::import::invalid;
 use crate::import::tensorflow::{Source, proto};
 use crate::limits::Budget;
@@ -77,7 +77,7 @@ impl<'m> Module<'m> {
         {
             operations = only.regions.first().map_or(&[], |region| &region.operations);
         }
-        let breaks = file.scanner.text().match_indices('\n').map(|(offset, _)| offset).collect();
+        let breaks = line_breaks(file.scanner.text()).collect();
         let (symbols, library) = Default::default();
         let mut module = Self { file, budget, operations, symbols, breaks, has_state: false, library };
         for operation in operations {
