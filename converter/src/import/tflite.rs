@@ -117,16 +117,12 @@ fn control(node: &flatling_runtime::Node) -> Result<Option<Control>> {
 
 /// Whether `node` can make an `output` of its first `input`, as far as rewrites rely on that before anything runs.
 fn gives_type(node: &Node, input: TensorType, output: TensorType) -> bool {
+    use Operator::*;
     match node.builtin() {
-        Some(Operator::Reshape(_) | Operator::Squeeze(_) | Operator::ExpandDims | Operator::Transpose) => {
-            input == output
-        }
-        Some(Operator::Cast(_)) => true,
-        _ => {
-            !node.is_pointwise()
-                || input != TensorType::Float32
-                || [input, TensorType::Bool].contains(&output)
-        }
+        Some(Reshape(_) | Squeeze(_) | ExpandDims | Transpose) => input == output,
+        Some(Cast(_)) => true,
+        Some(Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual) => output == TensorType::Bool,
+        _ => !node.is_pointwise() || input != TensorType::Float32 || output == input,
     }
 }
 
