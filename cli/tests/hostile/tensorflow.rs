@@ -76,6 +76,8 @@ fn arithmetic_on_constants_is_bounded() {
 #[test]
 fn tensors_are_bounded() {
     assert_refused(sound_source().replace("<4x", "<65536x65536x"), "2^30 elements");
+    let long_rows = function("main", &operation("%y", "LRN", &["%x"], "")).replace("<4x", "<268435456x");
+    assert_refused(long_rows, "it needs a table of 268435456 entries");
     assert_refused(function("main", &constant("%y", "1.0", "1000000000xf32")), "repeats one number");
 }
 

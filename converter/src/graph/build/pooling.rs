@@ -51,11 +51,11 @@ impl Graph {
             if kind == Pooling::Max {
                 return Ok(pooled);
             }
-            let [rows, columns] =
-                [0, 1].map(|index| corrections(&axes[index], &stated[index], counts_padding));
-            let dims = [rows.len(), columns.len(), 1];
-            let factors = rows.iter().flat_map(|row| columns.iter().map(move |column| row * column));
-            let factors = graph.constant(&dims, factors.collect())?;
+            let [rows, columns] = axes.map(|axis| axis.windows());
+            let along =
+                |index: usize, window| correction(&axes[index], &stated[index], counts_padding, window);
+            let factors =
+                graph.table(&[rows, columns, 1], |at| along(0, at / columns) * along(1, at % columns))?;
             graph.times(pooled, factors)
         })
     }
@@ -127,14 +127,11 @@ fn with_last_window(mut axis: Axis) -> Axis {
     axis
 }
 
-/// For each window, its taps over those that count.
-fn corrections(axis: &Axis, stated: &Axis, counts_padding: bool) -> Vec<f32> {
+/// The taps of a window, over those that count.
+fn correction(axis: &Axis, stated: &Axis, counts_padding: bool, window: usize) -> f32 {
     let [before, after] = stated.padding;
     let counted = if counts_padding { 0..before + axis.len + after } else { before..before + axis.len };
-    let correction = |window: usize| {
-        let inside =
-            (0..axis.taps).filter(|tap| counted.contains(&(window * axis.stride + tap * axis.dilation)));
-        axis.taps as f32 / inside.count().max(1) as f32
-    };
-    (0..axis.windows()).map(correction).collect()
+    let taps_before =
+        |end: usize| end.saturating_sub(window * axis.stride).div_ceil(axis.dilation).min(axis.taps);
+    axis.taps as f32 / (taps_before(counted.end) - taps_before(counted.start)).max(1) as f32
 }
