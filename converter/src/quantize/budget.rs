@@ -14,7 +14,7 @@ use crate::{Error, Progress, Result};
 /// On how many samples each layer's own error is measured.
 const PROBED_SAMPLES: usize = 8;
 
-/// Each is probed with a whole model, so more layers than this are taken in runs of neighbours.
+/// Each is probed with a whole model, so more layers than this are taken in runs.
 const MOST_RANKED: usize = 48;
 
 /// Ranking takes each run alone, so some of its choices may be needless. This many are tried without.
@@ -113,16 +113,18 @@ impl Search<'_, '_> {
             .collect()
     }
 
-    /// The names of the layers that are in int8 and not pinned, in the order that they run.
+    /// The names of the layers that are in int8 and not pinned. Those of one kind, which err alike, are together.
     fn candidates(&self) -> Vec<String> {
         let assignment = self.quantizer.assign(Precision::Int8, self.pins);
         let graphs = self.quantizer.model.graphs.iter().zip(&assignment.graphs);
         let nodes = graphs.flat_map(|(graph, assigned)| graph.nodes().zip(&assigned.roles));
         let is_free =
             |name: &String, role: &Role| !matches!(role, Role::Float) && !self.pins.contains_key(name);
-        let names = nodes.filter(|(node, role)| is_free(&node.name, role)).map(|(node, _)| &node.name);
+        let free = nodes.filter(|(node, role)| is_free(&node.name, role)).map(|(node, _)| node);
         let mut seen = HashSet::new();
-        names.filter(|&name| seen.insert(name)).cloned().collect()
+        let mut firsts = Vec::from_iter(free.filter(|node| seen.insert(&node.name)));
+        firsts.sort_by_cached_key(|node| node.op.to_string());
+        firsts.into_iter().map(|node| node.name.clone()).collect()
     }
 
     /// The signal to noise ratio of each output, in dB.

@@ -124,6 +124,24 @@ fn an_error_budget_recovers_a_model_with_outlier_channels() {
 }
 
 #[test]
+fn a_budget_finds_the_kind_of_layer_that_a_long_model_needs_wide() {
+    // Each sum rounds the whole signal again, and each branch only a small part of it.
+    let graph = graph(&[1, 16], |graph, x| {
+        (0..25).try_fold(x, |x, block| {
+            graph.scope = format!("branch {block}");
+            let branch =
+                graph.activate(x, Function::LeakyRelu(0.5)).and_then(|x| graph.scale_shift(x, 0.02, 0.0))?;
+            graph.scope = format!("sum {block}");
+            graph.plus(x, branch)
+        })
+    });
+    let quantization = Quantization { least_sqnr_db: Some(38.0), ..Quantization::int8(few_samples(&graph)) };
+    let widened = quantized(&graph, quantization).widened;
+    let sums = widened.iter().filter(|name| name.starts_with("sum")).count();
+    assert!(sums > 10 && widened.len() <= sums + 1, "{widened:?}");
+}
+
+#[test]
 fn a_model_that_int8_loses_gets_16_bits_unless_it_is_pinned() {
     let graph = network(1000.0);
     let strict = convert(graph.clone(), &strictly_int8(data(&graph, 1)));

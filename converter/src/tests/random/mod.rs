@@ -76,7 +76,7 @@ impl Meaning {
         Self { results: Self::results(&Self::file(graph), &samples), data: samples }
     }
 
-    /// The file of a graph at any stage.
+    /// The file of a graph at any stage. The last of the necessities lowers erf, which no file can hold.
     fn file(graph: &Graph) -> Vec<u8> {
         let (mut graph, erf) = (graph.clone(), &NECESSITIES[NECESSITIES.len() - 1..]);
         passes::apply(&mut graph, &[erf], &mut Counts::new()).unwrap();
