@@ -212,6 +212,15 @@ pub struct Reader<'m> {
 }
 
 impl<'m> Reader<'m> {
+    /// What the plan was made for.
+    #[inline(always)]
+    pub(crate) fn backend(&self) -> crate::Backend {
+        cfg_select! {
+            hosted => self.backend,
+            _ => crate::Backend::BUILT,
+        }
+    }
+
     /// The elements in `span`.
     #[cfg_attr(hosted, inline(never))]
     #[cfg_attr(not(hosted), inline(always))]

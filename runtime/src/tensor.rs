@@ -95,9 +95,11 @@ impl Affine {
     #[inline]
     pub fn quantize<T: Element>(self, real: f32) -> T {
         let steps = real / self.scale;
-        let steps =
-            if size_of::<T>() < 4 { crate::ops::real::round(steps) } else { libm::roundf(steps) as i32 };
-        let value = steps.saturating_add(self.zero_point);
+        let value = match size_of::<T>() {
+            // A sum that cannot overflow vectorizes better than one that saturates.
+            ..4 => crate::ops::real::round(steps) + self.zero_point.clamp(-1 << 30, 1 << 30),
+            _ => (libm::roundf(steps) as i32).saturating_add(self.zero_point),
+        };
         T::from_i32(value.max(T::LOWEST.to_i32()).min(T::HIGHEST.to_i32()))
     }
 

@@ -28,6 +28,7 @@ mod thumb;
 mod tuned;
 mod unit;
 
+use core::any::TypeId;
 use core::fmt;
 
 use int8::Int8;
@@ -36,6 +37,8 @@ pub use layout::{Packing, Tile};
 #[cfg(feature = "std")]
 pub use threads::Threads;
 pub use unit::{Job, Matrix, Portable, Strides, Unit, gather};
+
+use crate::ops::real::Math;
 
 #[cfg(backend = "arm_dsp")]
 type Built = arm_dsp::ArmDsp;
@@ -135,12 +138,20 @@ impl Backend {
 
     /// Calls `work`. As far as that is inlined, the compiler may use this back end's vectors for it.
     #[inline(always)]
-    pub(crate) fn vectorized(self, work: impl FnOnce()) {
+    pub(crate) fn vectorized(self, work: impl FnOnce(Math)) {
         #[cfg(all(hosted, target_arch = "x86_64"))]
         if let Some(vectors) = self.vectors() {
-            return host::Isa::enabled(vectors, work);
+            use host::Isa;
+            return host::enable!(vectors, || work(Math::FUSED));
         }
-        work();
+        work(Math::BASELINE);
+    }
+
+    /// The same if `T` is a type that networks mostly compute in. Other types are not worth a second copy of `work`.
+    #[inline(always)]
+    pub(crate) fn vectorized_for<T: 'static>(self, work: impl FnOnce(Math)) {
+        let is_common = TypeId::of::<T>() == TypeId::of::<f32>() || TypeId::of::<T>() == TypeId::of::<i8>();
+        if is_common { self.vectorized(work) } else { work(Math::BASELINE) }
     }
 
     #[inline(always)]

@@ -8,6 +8,7 @@ use crate::ops::elementwise::domain::Check;
 use crate::ops::elementwise::*;
 use crate::ops::number::{Bool, Long};
 use crate::ops::reductions::fold;
+use crate::ops::unary::Map;
 
 kernels! {
     Add {
@@ -56,7 +57,7 @@ kernels! {
             = lower_integer::<FloorMod, Long>, [Apply<FloorMod, Long>, Check<Long>];
     }
     Pow {
-        POW_F32: (F32, F32) -> F32 = lower::<Pow, f32>, [Apply<Pow, f32>];
+        POW_F32: (F32, F32) -> F32 = math::lower_power, [Apply<Pow, f32>, Map<math::Square>, Map<math::Cube>];
         POW_I32: (I32, I32) -> I32 = lower_integer::<Pow, i32>, [Apply<Pow, i32>, Check<i32>];
         POW_I64: (I64, I64) -> I64 = lower_integer::<Pow, Long>, [Apply<Pow, Long>, Check<Long>];
     }

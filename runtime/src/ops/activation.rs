@@ -34,6 +34,12 @@ impl Bounds {
         (value(self.min), value(self.max))
     }
 
+    /// The same bounds for integers that are `amount` less.
+    #[cfg(hosted)]
+    pub fn lowered(self, amount: i32) -> Self {
+        Self { min: self.min.wrapping_sub_signed(amount), max: self.max.wrapping_sub_signed(amount) }
+    }
+
     /// The nearest value within the bounds.
     #[inline]
     pub fn apply<T: Element>(self, value: T) -> T {

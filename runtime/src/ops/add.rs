@@ -75,17 +75,6 @@ impl AddParams {
         })
     }
 
-    #[cfg(hosted)]
-    fn pairwise<T>(&self) -> Pairwise {
-        let terms = [self.terms[0], self.terms[1], self.output];
-        Pairwise {
-            combination: Combination::Sum { headroom: Self::headroom::<T>(), sign: 1 },
-            zero_points: terms.map(|term| term.zero_point),
-            multipliers: terms.map(|term| term.multiplier),
-            bounds: self.bounds,
-        }
-    }
-
     /// Input `side` on the shared scale.
     #[inline]
     pub fn term<T: Element>(&self, side: usize, value: T) -> i32 {
@@ -126,11 +115,14 @@ impl<T: Element> Function for Add<T> {
 
     #[inline]
     fn apply_all(params: &AddParams, backend: Backend, [left, right]: [&[T]; 2], output: &mut [T]) {
-        #[cfg(hosted)]
-        if params.pairwise::<T>().try_apply(backend, [left, right], output) {
-            return;
-        }
         backend.add(params, Some(left), right, output);
+    }
+
+    #[cfg(hosted)]
+    fn pairwise(&AddParams { terms: [left, right], output, bounds }: &AddParams) -> Option<Pairwise> {
+        let (terms, sum) =
+            ([left, right, output], Combination::Sum { headroom: AddParams::headroom::<T>(), sign: 1 });
+        Pairwise::new::<T>(sum, terms.map(|term| term.zero_point), terms.map(|term| term.multiplier), bounds)
     }
 }
 

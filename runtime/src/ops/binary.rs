@@ -2,10 +2,12 @@
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::copy::gather_side;
 use super::prelude::*;
+use super::strided::Strided;
 use super::walk::{Axis, Walk, for_each_run};
 use crate::backend::Backend;
+#[cfg(hosted)]
+use crate::backend::host::Pairwise;
 
 pub fn shape<O>(_: &O, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     let (left, right) = (inputs.input(0)?, inputs.input(1)?);
@@ -31,13 +33,27 @@ pub trait Function: 'static {
 
     /// Applies the function to slices of one length. A back end may have a faster way.
     #[inline]
-    fn apply_all(params: &Self::Params, _: Backend, inputs: [&[Self::In]; 2], output: &mut [Self::Out]) {
-        apply_each::<Self>(params, inputs, output);
+    fn apply_all(
+        params: &Self::Params,
+        backend: Backend,
+        inputs: [&[Self::In]; 2],
+        output: &mut [Self::Out],
+    ) {
+        backend.vectorized_for::<Self::In>(
+            #[inline(always)]
+            |_| apply_each::<Self>(params, inputs, output),
+        );
+    }
+
+    /// The function in the form that a host's vectors compute, if it has one.
+    #[cfg(hosted)]
+    fn pairwise(_params: &Self::Params) -> Option<Pairwise> {
+        None
     }
 }
 
 /// Applies `F` to slices of one length, an element at a time.
-#[inline]
+#[inline(always)]
 pub fn apply_each<F: Function + ?Sized>(
     params: &F::Params,
     [left, right]: [&[F::In]; 2],
@@ -124,9 +140,14 @@ impl<F: Function> Routine for Binary<F> {
 
     fn run(params: &BinaryParams, piece: &mut Piece) -> Result<()> {
         run(params, piece, size_of::<F::In>(), |function, backend, inputs, output| {
+            let function = F::Params::ref_from_bytes(function).ok()?;
+            #[cfg(hosted)]
+            if let Some((pairwise, vectors)) = F::pairwise(function).zip(backend.vectors()) {
+                pairwise.apply(vectors, inputs, output);
+                return Some(());
+            }
             let [left, right] = inputs.map(|bytes| <[F::In]>::ref_from_bytes(bytes).ok());
-            let (function, output) =
-                (F::Params::ref_from_bytes(function).ok()?, <[F::Out]>::mut_from_bytes(output).ok()?);
+            let output = <[F::Out]>::mut_from_bytes(output).ok()?;
             F::apply_all(function, backend, [left?, right?], output);
             Some(())
         })
@@ -137,9 +158,15 @@ impl<F: Function> Routine for Binary<F> {
 type Apply = fn(&[u8], Backend, [&[u8]; 2], &mut [u8]) -> Option<()>;
 
 /// An operand that repeats is spelled out this many words at a time, so that a function needs just one loop.
-const BLOCK_WORDS: usize = if Backend::HAS_VECTORS { 128 } else { 16 };
-/// From this length on, runs along which both operands advance are used where they lie.
-const LEAST_RUN: u32 = if Backend::HAS_VECTORS { 64 } else { 8 };
+const BLOCK_WORDS: usize = if cfg!(hosted) {
+    512
+} else if Backend::HAS_VECTORS {
+    128
+} else {
+    16
+};
+/// From this many bytes on, runs along which both operands advance are used where they lie.
+const LEAST_RUN_BYTES: usize = if Backend::HAS_VECTORS { 4 * BLOCK_WORDS } else { 32 };
 
 /// All of [`Binary`] that does not depend on the function, given the `size` of an input element.
 #[inline(never)]
@@ -161,14 +188,17 @@ fn run(params: &BinaryParams, piece: &mut Piece, size: usize, apply: Apply) -> R
             [Axis { strides: [1, 1], .. }] => {
                 apply([0, 1].map(|side| part(side, rows.start, rows.len())), 0..rows.len())
             }
-            [.., Axis { strides: [1, 1], len: LEAST_RUN.. }] => for_each_run(axes, rows, |run| {
-                let inputs =
-                    [0, 1].map(|side| part(side, run.starts[side].cast_unsigned(), run.positions.len()));
-                apply(inputs, run.positions);
-            }),
+            [.., Axis { strides: [1, 1], len }] if *len as usize * size >= LEAST_RUN_BYTES => {
+                for_each_run(axes, rows, |run| {
+                    let inputs =
+                        [0, 1].map(|side| part(side, run.starts[side].cast_unsigned(), run.positions.len()));
+                    apply(inputs, run.positions);
+                })
+            }
             _ => {
-                let (mut blocks, block_len) =
-                    ([[0u64; BLOCK_WORDS]; 2], BLOCK_WORDS * size_of::<u64>() / size);
+                let (mut blocks, room) = ([[0u64; BLOCK_WORDS]; 2], BLOCK_WORDS * size_of::<u64>() / size);
+                let periods = [0, 1].map(|side| period(axes, side).filter(|&period| period <= room));
+                let block_len = room - room % periods[0].max(periods[1]).unwrap_or(1);
                 for first in rows.clone().step_by(block_len) {
                     let (len, [left, right]) = (block_len.min(rows.end - first), &mut blocks);
                     let inputs = [(0, left), (1, right)].map(|(side, block)| {
@@ -176,8 +206,12 @@ fn run(params: &BinaryParams, piece: &mut Piece, size: usize, apply: Apply) -> R
                             return part(side, first, len);
                         }
                         let (bytes, block) = (operands[side].0, &mut block.as_mut_bytes()[..len * size]);
-                        if first == rows.start || bytes.len() > size {
-                            gather_side((bytes, side), 0, axes, first..first + len, size, block);
+                        if first == rows.start || periods[side].is_none() {
+                            Strided { bytes, size, axes, side, start: 0 }.copy(
+                                backend,
+                                first..first + len,
+                                block,
+                            );
                         }
                         &*block
                     });
@@ -187,4 +221,11 @@ fn run(params: &BinaryParams, piece: &mut Piece, size: usize, apply: Apply) -> R
         }
         result.ok_or(Cause::Invalid("an operand does not hold whole, aligned elements"))
     })
+}
+
+/// After how many positions an operand repeats, if it moves along the innermost axis at most, as a bias does.
+fn period(axes: &[Axis], side: usize) -> Option<usize> {
+    let (inner, outer) = axes.split_last()?;
+    let len = if inner.strides[side] == 0 { 1 } else { inner.len as usize };
+    outer.iter().all(|axis| axis.strides[side] == 0).then_some(len)
 }

@@ -22,6 +22,7 @@ impl<T: Element> Function for Dequantize<T> {
         input.affine()
     }
 
+    #[inline]
     fn apply(affine: &Affine, value: T) -> f32 {
         affine.dequantize(value)
     }

@@ -29,6 +29,7 @@ pub mod sigmoid16;
 pub mod softmax;
 #[cfg(hosted)]
 pub mod staged;
+pub mod strided;
 pub mod transpose;
 pub mod unary;
 pub mod walk;

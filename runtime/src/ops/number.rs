@@ -14,6 +14,24 @@ pub trait Number: Plain + PartialOrd {
 
     /// Converts as `as` does, saturating.
     fn nearest(real: f32) -> Self;
+
+    /// Combines `values` in whatever order is fastest, with the `neutral` one any number of times.
+    #[inline(always)]
+    fn fold(values: &[Self], neutral: Self, combine: impl Fn(Self, Self) -> Self + Copy) -> Self {
+        values.iter().copied().fold(neutral, combine)
+    }
+}
+
+/// The lesser of the two, or the first if the second is NaN.
+#[inline(always)]
+pub fn lesser<T: PartialOrd>(first: T, second: T) -> T {
+    if second < first { second } else { first }
+}
+
+/// The greater of the two, or the first if the second is NaN.
+#[inline(always)]
+pub fn greater<T: PartialOrd>(first: T, second: T) -> T {
+    if second > first { second } else { first }
 }
 
 /// A number that arithmetic is written once for, in 64 bits.
@@ -86,6 +104,22 @@ impl Number for f32 {
 
     fn nearest(real: f32) -> Self {
         real
+    }
+
+    // The compiler may not reorder floats, so the lanes are spelled out.
+    #[inline(always)]
+    fn fold(values: &[f32], neutral: f32, combine: impl Fn(f32, f32) -> f32 + Copy) -> f32 {
+        let (vectors, rest) = values.as_chunks::<8>();
+        let rest = rest.iter().copied().fold(neutral, combine);
+        if vectors.is_empty() {
+            return rest;
+        }
+        let mut lanes = [neutral; 8];
+        for values in vectors {
+            lanes = core::array::from_fn(|lane| combine(lanes[lane], values[lane]));
+        }
+        let [a, b, c, d] = core::array::from_fn(|lane| combine(lanes[lane], lanes[lane + 4]));
+        combine(rest, combine(combine(a, c), combine(b, d)))
     }
 }
 

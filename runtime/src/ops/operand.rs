@@ -24,8 +24,12 @@ impl IntegerOperand {
 }
 
 /// Stores `value` as an integer that fills `bytes`, of which there are at most 8.
+#[inline]
 pub fn store_integer(value: i64, bytes: &mut [u8]) {
-    bytes.iter_mut().zip(value.to_le_bytes()).for_each(|(byte, value)| *byte = value);
+    match bytes.as_mut_array() {
+        Some(word) => *word = (value as i32).to_le_bytes(),
+        None => bytes.iter_mut().zip(value.to_le_bytes()).for_each(|(byte, value)| *byte = value),
+    }
 }
 
 plan_data! {

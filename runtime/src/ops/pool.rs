@@ -1,6 +1,7 @@
 //! Pooling.
 
 use super::activation::Bounds;
+use super::number::greater;
 use super::prelude::*;
 use super::window::{Slide, Stretch, Window};
 use crate::backend::{Backend, Strides};
@@ -35,10 +36,12 @@ impl<T: Element> Pooling for Max<T> {
     type Total = T;
     const START: T = T::LOWEST;
 
+    #[inline(always)]
     fn add(total: T, value: T) -> T {
-        if value > total { value } else { total }
+        greater(total, value)
     }
 
+    #[inline(always)]
     fn finish(total: T, _: usize) -> T {
         total
     }
@@ -51,13 +54,24 @@ impl<T: Element> Pooling for Average<T> {
     type Total = i32;
     const START: i32 = 0;
 
+    #[inline(always)]
     fn add(total: i32, value: T) -> i32 {
         total.wrapping_add(value.to_i32())
     }
 
+    #[inline(always)]
     fn finish(total: i32, count: usize) -> T {
-        let count = count as u32;
-        T::from_i32(((total.unsigned_abs() + count / 2) / count).cast_signed().wrapping_mul(total.signum()))
+        /// Up to this count, multiplying a sum of bytes by the rounded-up reciprocal divides it exactly.
+        const MOST_MULTIPLIED: u32 = 128;
+        let (count, sign) = (count as u32, total >> 31);
+        let rounded = total.unsigned_abs() + count / 2;
+        let mean = match count {
+            ..=MOST_MULTIPLIED if cfg!(hosted) && size_of::<T>() == 1 => {
+                (rounded * (1u32 << 23).div_ceil(count)) >> 23
+            }
+            _ => rounded / count,
+        };
+        T::from_i32((mean.cast_signed() ^ sign).wrapping_sub(sign))
     }
 }
 
@@ -68,10 +82,12 @@ impl Pooling for AverageFloat {
     type Total = f32;
     const START: f32 = 0.0;
 
+    #[inline(always)]
     fn add(total: f32, value: f32) -> f32 {
         total + value
     }
 
+    #[inline(always)]
     fn finish(total: f32, count: usize) -> f32 {
         total / count as f32
     }
@@ -85,10 +101,12 @@ impl Pooling for L2 {
     type Total = f32;
     const START: f32 = 0.0;
 
+    #[inline(always)]
     fn add(total: f32, value: f32) -> f32 {
         total + value * value
     }
 
+    #[inline(always)]
     fn finish(total: f32, count: usize) -> f32 {
         libm::sqrtf(total / count as f32)
     }
@@ -182,21 +200,24 @@ impl<P: Pooling> Routine for Pool<P> {
 
     fn run(params: &PoolParams, piece: &mut Piece) -> Result<()> {
         let (rows, window, channels) = (piece.rows.clone(), &params.window, params.channels as usize);
+        let backend = piece.backend;
         piece.open::<P::Element, P::Element>(|Operands { input, input_start, output, .. }| {
             let mut pixels = output.chunks_exact_mut(channels);
             for stretch in window.stretches(rows) {
                 let starts = (stretch.first_input..).step_by(window.x.stride.into()).take(stretch.pixels);
-                for (start, output) in starts.zip(&mut pixels) {
-                    let patch = Patch {
-                        values: &input[start * channels - input_start..],
-                        size: [stretch.y.count, stretch.x.count],
-                        steps: [window.row_step() * channels, channels],
-                    };
-                    let done =
-                        if Backend::HAS_VECTORS { patch.pool::<P, 16>(0, params.bounds, output) } else { 0 };
-                    let done = patch.pool::<P, 4>(done, params.bounds, output);
-                    patch.pool::<P, 1>(done, params.bounds, output);
-                }
+                backend.vectorized_for::<P::Element>(
+                    #[inline(always)]
+                    |_| {
+                        for (start, output) in starts.zip(&mut pixels) {
+                            let patch = Patch {
+                                values: &input[start * channels - input_start..],
+                                size: [stretch.y.count, stretch.x.count],
+                                steps: [window.row_step() * channels, channels],
+                            };
+                            patch.pool_all::<P>(params.bounds, output);
+                        }
+                    },
+                );
             }
             Ok(())
         })
@@ -211,6 +232,14 @@ struct Patch<'a, T> {
 }
 
 impl<T: Element> Patch<'_, T> {
+    #[inline(always)]
+    fn pool_all<P: Pooling<Element = T>>(&self, bounds: Bounds, output: &mut [T]) {
+        const WIDE: usize = if cfg!(hosted) { 32 } else { 16 };
+        let done = if Backend::HAS_VECTORS { self.pool::<P, WIDE>(0, bounds, output) } else { 0 };
+        let done = self.pool::<P, { WIDE / 4 }>(done, bounds, output);
+        self.pool::<P, 1>(done, bounds, output);
+    }
+
     /// Pools `N` channels at a time from `first` on, and returns the first channel that is left over.
     #[inline(always)]
     fn pool<P: Pooling<Element = T>, const N: usize>(
@@ -227,12 +256,14 @@ impl<T: Element> Patch<'_, T> {
             for y in 0..rows {
                 let mut rest = &self.values[y * row_step + first..][..(len - 1) * step + N];
                 while let Some(values) = rest.first_chunk::<N>() {
-                    totals = core::array::from_fn(|lane| P::add(totals[lane], values[lane]));
+                    totals.iter_mut().zip(values).for_each(|(total, &value)| *total = P::add(*total, value));
                     let Some(next) = rest.get(step..) else { break };
                     rest = next;
                 }
             }
-            *output = core::array::from_fn(|lane| bounds.apply(P::finish(totals[lane], height * width)));
+            for (output, total) in output.iter_mut().zip(totals) {
+                *output = bounds.apply(P::finish(total, height * width));
+            }
             first += N;
         }
         first

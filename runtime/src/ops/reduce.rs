@@ -1,8 +1,9 @@
 //! Reductions over any axes.
 
 use super::activation::saturate;
+use super::number::Number;
 use super::prelude::*;
-use super::walk::{Axis, Walk, for_each_run};
+use super::walk::{Axis, Run, Walk, for_each_run, offset_of};
 
 /// Whether each axis of `input` is listed in input 1.
 pub fn listed_axes(input: &Shape, inputs: &dyn Inputs) -> Result<[bool; MAX_RANK]> {
@@ -33,6 +34,12 @@ pub trait Reduction: 'static {
     fn start(params: &Self::Params) -> Self::Total;
     fn add(params: &Self::Params, total: Self::Total, value: Self::Element) -> Self::Total;
     fn finish(params: &Self::Params, total: Self::Total) -> Self::Element;
+
+    /// Adds all `values`, in any order if that is faster and changes no more than rounding.
+    #[inline(always)]
+    fn add_all(params: &Self::Params, total: Self::Total, values: &[Self::Element]) -> Self::Total {
+        values.iter().fold(total, |total, &value| Self::add(params, total, value))
+    }
 }
 
 pub struct MeanFloat;
@@ -46,14 +53,22 @@ impl Reduction for MeanFloat {
         Ok(count.max(1) as f32)
     }
 
+    #[inline]
     fn start(_: &f32) -> f32 {
         0.0
     }
 
+    #[inline]
     fn add(_: &f32, total: f32, value: f32) -> f32 {
         total + value
     }
 
+    #[inline(always)]
+    fn add_all(_: &f32, total: f32, values: &[f32]) -> f32 {
+        total + f32::fold(values, 0.0, |total, value| total + value)
+    }
+
+    #[inline]
     fn finish(count: &f32, total: f32) -> f32 {
         total / count
     }
@@ -78,6 +93,7 @@ impl SumParams {
         })
     }
 
+    #[inline]
     fn finish<T: Element>(&self, total: i32) -> T {
         saturate(
             self.multiplier.apply(total.wrapping_sub(self.zero_points)).wrapping_add(self.output_zero_point),
@@ -109,14 +125,17 @@ impl<T: Element, const DIVIDES: bool> Reduction for Sum<T, DIVIDES> {
         Ok(params)
     }
 
+    #[inline]
     fn start(_: &SumParams) -> i32 {
         0
     }
 
+    #[inline]
     fn add(_: &SumParams, total: i32, value: T) -> i32 {
         total.wrapping_add(value.to_i32())
     }
 
+    #[inline]
     fn finish(params: &SumParams, total: i32) -> T {
         params.finish(total)
     }
@@ -127,7 +146,8 @@ plan_data! {
         reduction: Span,
         kept: Span,
         reduced: Span,
-        count: u32,
+        /// How often the innermost reduced axis is gone through.
+        runs: u32,
     }
 }
 
@@ -153,15 +173,16 @@ fn arrange(store: Store, node: &Node, plan: &mut PlanBuilder) -> Result<(ReduceP
         reduction: store(&input, &output, count, plan)?,
         kept: plan.list(kept.axes())?,
         reduced: plan.list(reduced.axes())?,
-        count: count as u32,
+        runs: reduced.axes().iter().rev().skip(1).map(|axis| axis.len).product(),
     };
-    let rows =
-        Rows { count: output.elements(), multiple: LANES, cost: count.saturating_mul(6).saturating_add(30) };
+    let multiple = if plan.is_hosted() { HOSTED_LANES } else { LANES };
+    let rows = Rows { count: output.elements(), multiple, cost: count.saturating_mul(6).saturating_add(30) };
     Ok((params, StepSpec::new(plan.value(&input)?, plan.output(&output)?, rows)))
 }
 
 /// Adjacent results that are computed together.
 const LANES: usize = 8;
+const HOSTED_LANES: usize = 32;
 
 pub struct Reduce<R>(PhantomData<R>);
 
@@ -169,49 +190,71 @@ impl<R: Reduction> Routine for Reduce<R> {
     type Params = ReduceParams;
 
     fn run(params: &ReduceParams, piece: &mut Piece) -> Result<()> {
-        let rows = piece.rows.clone();
+        let (rows, backend) = (piece.rows.clone(), piece.backend);
         piece.open::<R::Element, R::Element>(|Operands { input, output, reader, .. }| {
-            let reduction = reader.one(params.reduction)?;
-            let reduced = (reader.get(params.reduced)?, params.count as usize);
+            let Some((&inner, outer)) = reader.get::<Axis>(params.reduced)?.split_last() else {
+                return Ok(());
+            };
+            let reducer = Reducer::<R> {
+                params: reader.one(params.reduction)?,
+                input,
+                outer,
+                runs: params.runs as usize,
+                inner,
+            };
             for_each_run(reader.get(params.kept)?, rows, |run| {
-                let mut output = &mut output[run.positions.clone()];
-                while !output.is_empty() {
-                    let start = run.offset(0, run.positions.len() - output.len());
-                    if run.strides[0] == 1 && output.len() >= LANES {
-                        output[..LANES]
-                            .copy_from_slice(&reduce::<R, LANES>(reduction, input, start, reduced));
-                        output = &mut output[LANES..];
-                    } else {
-                        [output[0]] = reduce::<R, 1>(reduction, input, start, reduced);
-                        output = &mut output[1..];
-                    }
-                }
+                let output = &mut output[run.positions.clone()];
+                backend.vectorized_for::<R::Element>(
+                    #[inline(always)]
+                    |_| {
+                        let mut done = 0;
+                        if run.strides[0] == 1 {
+                            if cfg!(hosted) {
+                                done = reducer.fill::<HOSTED_LANES>(&run, done, output);
+                            }
+                            done = reducer.fill::<LANES>(&run, done, output);
+                        }
+                        reducer.fill::<1>(&run, done, output);
+                    },
+                );
             });
             Ok(())
         })
     }
 }
 
-/// The `N` results whose first elements lie side by side from `start`.
-fn reduce<R: Reduction, const N: usize>(
-    params: &R::Params,
-    input: &[R::Element],
-    start: isize,
-    (axes, count): (&[Axis], usize),
-) -> [R::Element; N] {
-    let mut totals = [R::start(params); N];
-    for_each_run(axes, 0..count, |run| {
-        let mut own = totals;
-        if N == 1 && run.strides[0] == 1 {
-            let values = &input[(start + run.starts[0]).cast_unsigned()..][..run.positions.len()];
-            own[0] = values.iter().fold(own[0], |total, &value| R::add(params, total, value));
-        } else {
-            for index in 0..run.positions.len() {
-                let values = &input[(start + run.offset(0, index)).cast_unsigned()..][..N];
-                own = core::array::from_fn(|lane| R::add(params, own[lane], values[lane]));
+/// The elements that go into a result are runs along the `inner` axis.
+struct Reducer<'a, R: Reduction> {
+    params: &'a R::Params,
+    input: &'a [R::Element],
+    outer: &'a [Axis],
+    runs: usize,
+    inner: Axis,
+}
+
+impl<R: Reduction> Reducer<'_, R> {
+    /// Computes the results of `run` from `first` on, `N` at a time, and returns the first that is left over.
+    #[inline(always)]
+    fn fill<const N: usize>(&self, run: &Run, mut first: usize, output: &mut [R::Element]) -> usize {
+        let (params, len, stride) = (self.params, self.inner.len as usize, self.inner.strides[0] as usize);
+        for output in output[first..].as_chunks_mut::<N>().0 {
+            let mut totals = [R::start(params); N];
+            for index in 0..if len == 0 { 0 } else { self.runs } {
+                let offset = if index == 0 { 0 } else { offset_of(self.outer, index) };
+                let values = &self.input[(run.offset(0, first) + offset).cast_unsigned()..];
+                if N == 1 && stride == 1 {
+                    totals[0] = R::add_all(params, totals[0], &values[..len]);
+                    continue;
+                }
+                for step in 0..len {
+                    for (total, &value) in totals.iter_mut().zip(&values[step * stride..][..N]) {
+                        *total = R::add(params, *total, value);
+                    }
+                }
             }
+            output.iter_mut().zip(totals).for_each(|(output, total)| *output = R::finish(params, total));
+            first += N;
         }
-        totals = own;
-    });
-    totals.map(|total| R::finish(params, total))
+        first
+    }
 }

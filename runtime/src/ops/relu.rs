@@ -8,10 +8,10 @@ use super::quantize::{Requantize, Rescaling};
 use super::unary::{self, float_functions};
 
 float_functions! {
-    Relu: |x| clamp(x, 0.0, f32::INFINITY);
-    Relu6: |x| clamp(x, 0.0, 6.0);
-    ReluN1To1: |x| clamp(x, -1.0, 1.0);
-    Relu0To1: |x| clamp(x, 0.0, 1.0);
+    Relu: |_, x| clamp(x, 0.0, f32::INFINITY);
+    Relu6: |_, x| clamp(x, 0.0, 6.0);
+    ReluN1To1: |_, x| clamp(x, -1.0, 1.0);
+    Relu0To1: |_, x| clamp(x, 0.0, 1.0);
 }
 
 /// Lowers any of the four for quantized values.

@@ -232,7 +232,7 @@ impl<B: Blend> Routine for Bilinear<B> {
                 let line = output.split_off_mut(..count * channels).unwrap_or_default();
                 backend.vectorized(
                     #[inline(always)]
-                    || {
+                    |_| {
                         for (x, output) in (left..).zip(line.chunks_exact_mut(channels)) {
                             let (columns, x) = B::neighbours(&image.x, x);
                             let corner = |line: usize, column: usize| {

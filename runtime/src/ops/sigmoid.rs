@@ -4,13 +4,13 @@ use super::activation::saturate;
 use super::binary::Function;
 use super::mul::Mul;
 use super::prelude::*;
-use super::real;
+use super::real::Math;
 use super::unary::{self, float_functions};
 
 float_functions! {
-    Logistic: real::logistic;
-    Tanh: real::tanh;
-    Swish: |x| x * real::logistic(x);
+    Logistic: Math::logistic;
+    Tanh: Math::tanh;
+    Swish: |math, x| x * math.logistic(x);
 }
 
 pub fn lower_float_logistic(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<()> {

@@ -1,8 +1,7 @@
 //! Functions of one element.
 
-use core::any::TypeId;
-
 use super::prelude::*;
+use super::real::Math;
 
 pub fn shape<O>(_: &O, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     let input = inputs.input(0)?;
@@ -24,6 +23,12 @@ pub trait Function: 'static {
 
     fn prepare(options: &Self::Options, input: &TensorInfo, output: &TensorInfo) -> Result<Self::Params>;
     fn apply(params: &Self::Params, value: Self::In) -> Self::Out;
+
+    /// The same, for a function that gains from the instructions at hand.
+    #[inline(always)]
+    fn apply_with(_: Math, params: &Self::Params, value: Self::In) -> Self::Out {
+        Self::apply(params, value)
+    }
 }
 
 /// Declares functions that have no options.
@@ -43,8 +48,13 @@ macro_rules! functions {
 
             #[inline(always)]
             fn apply(_: &(), value: $input) -> $output {
-                const FUNCTION: fn($input) -> $output = $function;
-                FUNCTION(value)
+                Self::apply_with($crate::ops::real::Math::BASELINE, &(), value)
+            }
+
+            #[inline(always)]
+            fn apply_with(math: $crate::ops::real::Math, _: &(), value: $input) -> $output {
+                const FUNCTION: fn($crate::ops::real::Math, $input) -> $output = $function;
+                FUNCTION(math, value)
             }
         }
     )*};
@@ -91,15 +101,13 @@ impl<F: Function> Routine for Map<F> {
     }
 
     fn run(params: &F::Params, piece: &mut Piece) -> Result<()> {
-        // Cheaper functions wait for memory, whatever the width of the vectors.
-        let is_heavy = F::COST >= 50 && TypeId::of::<F::In>() == TypeId::of::<f32>();
-        let backend = if is_heavy { piece.backend } else { crate::Backend::BUILT };
+        let backend = piece.backend;
         piece.open(|Operands { input, output, .. }| {
-            backend.vectorized(
+            backend.vectorized_for::<F::In>(
                 #[inline(always)]
-                || {
+                |math| {
                     for (output, &input) in output.iter_mut().zip(input) {
-                        *output = F::apply(params, input);
+                        *output = F::apply_with(math, params, input);
                     }
                 },
             );

@@ -88,27 +88,58 @@ impl Run {
     }
 }
 
+/// Runs of one length that follow one another along a walk's second axis from the inside.
+pub struct Runs {
+    pub first: Run,
+    pub count: usize,
+    /// From the start of one to the next, in each operand.
+    pub spacings: [isize; 2],
+}
+
 /// Visits the positions in `range`, in order.
 #[inline]
 pub fn for_each_run(axes: &[Axis], range: Range<usize>, mut visit: impl FnMut(Run)) {
-    visit_runs(axes, range, &mut visit);
+    for_each_block(axes, range, &mut |Runs {
+                                          first: Run { mut positions, mut starts, strides },
+                                          count,
+                                          spacings,
+                                      }| {
+        for _ in 0..count {
+            visit(Run { positions: positions.clone(), starts, strides });
+            positions = positions.end..positions.end + positions.len();
+            starts = [starts[0] + spacings[0], starts[1] + spacings[1]];
+        }
+    });
 }
 
+/// The same, with as many runs at once as there can be.
 #[inline(never)]
-fn visit_runs(axes: &[Axis], range: Range<usize>, visit: &mut dyn FnMut(Run)) {
-    let Some(inner) = axes.last().filter(|_| !range.is_empty()) else { return };
-    let mut cursor = Cursor::at(axes, range.start);
-    let mut done = 0;
+pub fn for_each_block(axes: &[Axis], range: Range<usize>, visit: &mut dyn FnMut(Runs)) {
+    let Some((inner, outer)) = axes.split_last().filter(|_| !range.is_empty()) else { return };
+    let outer = outer.last().unwrap_or(&Axis { len: 1, strides: [0; 2] });
+    let (mut cursor, mut done) = (Cursor::at(axes, range.start), 0);
     while done < range.len() {
-        let len = (inner.len as usize - cursor.indices[0] as usize).min(range.len() - done);
-        visit(Run {
-            positions: done..done + len,
-            starts: cursor.offsets,
-            strides: inner.strides.map(|s| s as isize),
+        let left = range.len() - done;
+        let len = ((inner.len - cursor.indices[0]) as usize).min(left);
+        let most = if len == inner.len as usize { (outer.len - cursor.indices[1]) as usize } else { 1 };
+        let count = if most * len <= left { most } else { left / len };
+        let [strides, spacings] = [inner, outer].map(|axis| axis.strides.map(|stride| stride as isize));
+        visit(Runs {
+            first: Run { positions: done..done + len, starts: cursor.offsets, strides },
+            count,
+            spacings,
         });
+        cursor.indices[1] += count as u32 - 1;
+        shift(&mut cursor.offsets, outer, count.cast_signed() - 1);
         cursor.next_run(axes);
-        done += len;
+        done += count * len;
     }
+}
+
+/// The offset of a walk's `position` in the first operand.
+#[inline(never)]
+pub fn offset_of(axes: &[Axis], position: usize) -> isize {
+    Cursor::at(axes, position).offsets[0]
 }
 
 struct Cursor {

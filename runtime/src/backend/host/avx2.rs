@@ -4,6 +4,7 @@ use core::arch::x86_64::*;
 use core::mem::transmute;
 use std::arch::is_x86_feature_detected;
 
+use super::transpose::ROW_BYTES;
 use super::{BLOCK, Channels, Finish, Isa, LANES, Lanes, Task, Words};
 use crate::backend::Backend;
 
@@ -188,6 +189,14 @@ impl Words for Avx2 {
 
         fn dot_shorts(self, sums: __m256i, values: __m256i, weights: __m256i) -> __m256i {
             Lanes::<i8>::dot(self, sums, values, weights)
+        }
+
+        fn zip<const SIZE: usize>(self, rows: [[u8; ROW_BYTES]; 2]) -> [[u8; ROW_BYTES]; 2] {
+            let [a, b]: [__m128i; 2] = transmute(rows);
+            transmute::<[__m128i; 2], [[u8; ROW_BYTES]; 2]>(match SIZE {
+                1 => [_mm_unpacklo_epi8(a, b), _mm_unpackhi_epi8(a, b)],
+                _ => [_mm_unpacklo_epi32(a, b), _mm_unpackhi_epi32(a, b)],
+            })
         }
 
         // A shuffle looks in a sixteenth of the table, and gives zero where the index has its top bit set. That

@@ -4,10 +4,10 @@
 
 /// Declares methods that use the intrinsics of the instruction set that `self` proves.
 macro_rules! operations {
-    ($(fn $name:ident($self:ident $(, $argument:ident: $type:ty)*) -> $result:ty $body:block)*) => {$(
+    ($(fn $name:ident $(<const $constant:ident: usize>)? ($self:ident $(, $argument:ident: $type:ty)*) -> $result:ty $body:block)*) => {$(
         #[inline(always)]
         #[allow(unused_unsafe, reason = "some operations are made of others")]
-        fn $name($self $(, $argument: $type)*) -> $result {
+        fn $name $(<const $constant: usize>)? ($self $(, $argument: $type)*) -> $result {
             // SAFETY: `self` proves the features, memory is read through references, and vectors are plain bytes.
             unsafe { $body }
         }
@@ -49,6 +49,7 @@ mod results;
 mod rows;
 mod steps;
 mod sweep;
+mod transpose;
 pub mod winograd;
 mod words;
 

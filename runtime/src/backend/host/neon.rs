@@ -6,6 +6,7 @@ use core::mem::transmute;
 use std::arch::is_aarch64_feature_detected;
 
 use super::steps::Steps;
+use super::transpose::ROW_BYTES;
 use super::{BLOCK, Channels, Finish, Isa, Kind, LANES, Lanes, Layout, Task, Words};
 use crate::backend::Backend;
 
@@ -304,6 +305,15 @@ impl Words for Base {
             halves!(|sums, values, weights| {
                 let (values, weights) = (vreinterpretq_s16_s32(values), vreinterpretq_s16_s32(weights));
                 vmlal_high_s16(vmlal_s16(sums, vget_low_s16(values), vget_low_s16(weights)), values, weights)
+            })
+        }
+
+        fn zip<const SIZE: usize>(self, rows: [[u8; ROW_BYTES]; 2]) -> [[u8; ROW_BYTES]; 2] {
+            let [a, b]: [uint8x16_t; 2] = transmute(rows);
+            let (c, d) = (vreinterpretq_u32_u8(a), vreinterpretq_u32_u8(b));
+            transmute::<[uint8x16_t; 2], [[u8; ROW_BYTES]; 2]>(match SIZE {
+                1 => [vzip1q_u8(a, b), vzip2q_u8(a, b)],
+                _ => [vreinterpretq_u8_u32(vzip1q_u32(c, d)), vreinterpretq_u8_u32(vzip2q_u32(c, d))],
             })
         }
 

@@ -1,10 +1,9 @@
-//! The functions of two int8 values.
+//! The functions of two one-byte values.
 
-use zerocopy::{FromBytes, IntoBytes};
+use zerocopy::{transmute_mut, transmute_ref};
 
 use super::words::{BLOCK, Scaler, map_blocks};
-use super::{Finish, Rounding, Words};
-use crate::backend::Backend;
+use super::{Finish, Rounding, Vectors, Words};
 use crate::fixed_point::Multiplier;
 use crate::ops::activation::Bounds;
 use crate::tensor::Element;
@@ -22,27 +21,64 @@ pub enum Combination {
     Sloped,
 }
 
-/// A function of two quantized values.
+/// A function of two quantized values, with its zero points and bounds as int8.
 pub struct Pairwise {
-    pub combination: Combination,
+    combination: Combination,
     /// Of the inputs and of the output.
-    pub zero_points: [i32; 3],
-    pub multipliers: [Multiplier; 3],
-    pub bounds: Bounds,
+    zero_points: [i32; 3],
+    multipliers: [Multiplier; 3],
+    bounds: (i8, i8),
+    is_unsigned: bool,
 }
 
 impl Pairwise {
-    /// Computes `output`, if the values are int8 and `backend` has vectors. Returns whether it did.
+    /// The function, if `T` has one byte.
     #[inline]
-    pub fn try_apply<T: Element>(&self, backend: Backend, inputs: [&[T]; 2], output: &mut [T]) -> bool {
-        let Some(words) = backend.vectors().filter(|_| T::TYPE == i8::TYPE) else { return false };
-        let inputs = inputs.map(|values| <[i8]>::ref_from_bytes(values.as_bytes()).unwrap_or_default());
-        self.apply(words, inputs, <[i8]>::mut_from_bytes(output.as_mut_bytes()).unwrap_or_default());
-        true
+    pub fn new<T: Element>(
+        combination: Combination,
+        zero_points: [i32; 3],
+        multipliers: [Multiplier; 3],
+        bounds: Bounds,
+    ) -> Option<Self> {
+        let offset = if T::TYPE == u8::TYPE { 128 } else { 0 };
+        (size_of::<T>() == 1).then(|| Self {
+            combination,
+            zero_points: zero_points.map(|zero_point| zero_point - offset),
+            multipliers,
+            bounds: bounds.lowered(offset).get(),
+            is_unsigned: offset != 0,
+        })
+    }
+
+    /// Computes `output` from inputs of its length.
+    #[inline(never)]
+    pub fn apply(&self, words: Vectors, [left, right]: [&[u8]; 2], output: &mut [u8]) {
+        const CHUNK: usize = 64 * BLOCK;
+        if !self.is_unsigned {
+            return self.apply_signed(
+                words,
+                [transmute_ref!(left), transmute_ref!(right)],
+                transmute_mut!(output),
+            );
+        }
+        let mut signed = [[0; CHUNK]; 3];
+        for ((left, right), output) in
+            left.chunks(CHUNK).zip(right.chunks(CHUNK)).zip(output.chunks_mut(CHUNK))
+        {
+            let [first, second, results] = signed.each_mut().map(|chunk| &mut chunk[..output.len()]);
+            flip_signs(left, first);
+            flip_signs(right, second);
+            self.apply_signed(
+                words,
+                [transmute_ref!(&*first), transmute_ref!(&*second)],
+                transmute_mut!(&mut *results),
+            );
+            flip_signs(results, output);
+        }
     }
 
     #[inline(never)]
-    fn apply<W: Words>(&self, words: W, inputs: [&[i8]; 2], output: &mut [i8]) {
+    fn apply_signed<W: Words>(&self, words: W, inputs: [&[i8]; 2], output: &mut [i8]) {
         /// Fewer values do not repay working out an estimate.
         const LEAST_ESTIMATED: usize = 4 * BLOCK;
         match self.combination {
@@ -109,11 +145,7 @@ impl Pairwise {
 
     #[inline(always)]
     fn finish(&self) -> Finish<i8> {
-        Finish {
-            rounding: Rounding::Signed,
-            zero_point: self.zero_points[2] as i16,
-            bounds: self.bounds.get(),
-        }
+        Finish { rounding: Rounding::Signed, zero_point: self.zero_points[2] as i16, bounds: self.bounds }
     }
 
     /// Sets `output` to the narrowed `function` of the centred inputs.
@@ -145,6 +177,11 @@ impl Pairwise {
             },
         );
     }
+}
+
+/// Turns uint8 into the int8 values that are 128 less, or those back.
+fn flip_signs(from: &[u8], to: &mut [u8]) {
+    to.iter_mut().zip(from).for_each(|(to, from)| *to = from ^ 0x80);
 }
 
 /// A sum as `(a * left + b * right + c) >> bits`, which takes a quarter of the work.

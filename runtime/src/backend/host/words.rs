@@ -1,5 +1,6 @@
 //! Integer arithmetic on vectors, for the loops outside the packed layers.
 
+use super::transpose::ROW_BYTES;
 use super::{Isa, LANES, Lanes, Vectors};
 use crate::fixed_point::Multiplier;
 
@@ -26,6 +27,9 @@ pub trait Words: Lanes<i8> {
     fn dot_shorts(self, sums: Self::Vector, values: Self::Vector, weights: Self::Vector) -> Self::Vector;
 
     fn look_up(self, table: &[u8; 256], indices: [u8; BLOCK]) -> [u8; BLOCK];
+
+    /// Takes elements of `SIZE` bytes, which is 1 or 4, from the two rows in turn.
+    fn zip<const SIZE: usize>(self, rows: [[u8; ROW_BYTES]; 2]) -> [[u8; ROW_BYTES]; 2];
 }
 
 /// [`Multiplier::apply`] for each lane.

@@ -4,6 +4,7 @@ use crate::kernel::Types;
 use crate::ops::activation::saturate;
 use crate::ops::operand::Chain;
 use crate::ops::prelude::*;
+use crate::ops::strided::copy_short;
 use crate::ops::{copy, unary};
 
 pub fn shape(options: &ConcatenationOptions, inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
@@ -142,9 +143,7 @@ impl Routine for Join {
                     let (start, end) = (stretch.max(bytes.start), (stretch + len).min(bytes.end));
                     if start < end {
                         let target = &mut output[start - bytes.start..end - bytes.start];
-                        target.copy_from_slice(
-                            &source[index * len + start - stretch - skipped..][..end - start],
-                        );
+                        copy_short(&source[index * len + start - stretch - skipped..][..end - start], target);
                         if let Some(table) = table {
                             target.iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]);
                         }

@@ -58,9 +58,9 @@ impl Source for Along {
     }
 
     fn locate(&self, row: usize, indices: Integers) -> Result<Option<usize>> {
-        let [len, count, outer] = [self.len, self.count, self.outer].map(|n| n as usize);
-        let position = row / count;
-        Ok(Some(position * len + indices.index(position / outer * count + row % count, len)?))
+        let (position, index, len) = (row as u32 / self.count, row as u32 % self.count, self.len as usize);
+        let batch = if position < self.outer { 0 } else { position / self.outer };
+        Ok(Some(position as usize * len + indices.index((batch * self.count + index) as usize, len)?))
     }
 }
 

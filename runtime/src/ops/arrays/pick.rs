@@ -2,6 +2,7 @@
 
 use crate::ops::operand::IntegerOperand;
 use crate::ops::prelude::*;
+use crate::ops::strided::copy_short;
 
 plan_data! {
     /// What every [`Source`] holds.
@@ -76,7 +77,7 @@ fn run(blocks: &Blocks, locate: Locate, piece: &mut Piece) -> Result<()> {
         let indices = blocks.indices.open(reader)?;
         for (row, output) in rows.zip(output.chunks_exact_mut(bytes)) {
             match locate(row, indices)? {
-                Some(block) => output.copy_from_slice(&input[block * bytes - input_start..][..bytes]),
+                Some(block) => copy_short(&input[block * bytes - input_start..][..bytes], output),
                 None => output.fill(blocks.fill as u8),
             }
         }

@@ -1,9 +1,9 @@
 //! SLICE and STRIDED_SLICE. The position may be computed at run time, but the size is fixed.
 
 use crate::arena::Reader;
-use crate::ops::copy;
 use crate::ops::operand::IntegerOperand;
 use crate::ops::prelude::*;
+use crate::ops::strided::Strided;
 use crate::ops::walk::Walk;
 
 /// The part of the input that a slice takes.
@@ -231,11 +231,12 @@ impl<N: Notation> Routine for Moving<N> {
     type Params = MovingParams;
 
     fn run(params: &MovingParams, piece: &mut Piece) -> Result<()> {
-        let rows = piece.rows.clone();
+        let (rows, backend) = (piece.rows.clone(), piece.backend);
         piece.open::<u8, u8>(|Operands { input, output, reader, .. }| {
             let Region { start, walk, shape } = params.bounds.region::<N>(reader)?;
             refuse(shape.elements() != params.elements as usize, "a slice whose size changes at run time")?;
-            copy::gather_rows(input, start, walk.axes(), rows, params.element_bytes as usize, output);
+            Strided::new(input, params.element_bytes as usize, walk.axes(), start)
+                .copy(backend, rows, output);
             Ok(())
         })
     }

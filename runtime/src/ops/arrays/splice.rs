@@ -5,8 +5,8 @@
 use flatling_schema::BuiltinOperator as Code;
 
 use super::slice::{Bounds, Sizes};
-use crate::ops::copy;
 use crate::ops::prelude::*;
+use crate::ops::strided::Strided;
 
 /// How many operators may lie between a slice and its concatenation.
 const REACH: usize = 64;
@@ -88,6 +88,7 @@ impl Routine for Splice {
 
     fn run(params: &Self, piece: &mut Piece) -> Result<()> {
         let (rows, size) = (piece.rows.clone(), params.element_bytes as usize);
+        let backend = piece.backend;
         piece.open::<u8, u8>(|Operands { input, output, reader, .. }| {
             let (head, tail) =
                 (params.slices[0].region::<Sizes>(reader)?, params.slices[1].region::<Sizes>(reader)?);
@@ -104,14 +105,8 @@ impl Routine for Splice {
                 match region {
                     _ if from == to => {}
                     Some(region) => {
-                        copy::gather_rows(
-                            input,
-                            region.start,
-                            region.walk.axes(),
-                            from - start..to - start,
-                            size,
-                            output,
-                        );
+                        let source = Strided::new(input, size, region.walk.axes(), region.start);
+                        source.copy(backend, from - start..to - start, output);
                     }
                     None => output.copy_from_slice(&item[scaled(from - start..to - start, size)]),
                 }

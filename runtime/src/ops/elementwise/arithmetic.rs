@@ -3,7 +3,7 @@
 use super::domain::{self, Domain};
 use crate::ops::activation::{clamp, real_bounds};
 use crate::ops::binary::{self, Binary, Function};
-use crate::ops::number::{Integer, Number};
+use crate::ops::number::{Integer, Number, greater, lesser};
 use crate::ops::prelude::*;
 
 /// A function of two `T`s.
@@ -48,10 +48,26 @@ operations! {
     FloorMod: floor_remainder, |a, b| floor_divide(a, b).1, NotZero;
     Pow: libm::powf, power, NotNegative;
     SquaredDifference: |a, b| (a - b) * (a - b), |a, b| a.wrapping_sub(b).wrapping_pow(2);
-    Max: |a, b| if b > a { b } else { a }, i64::max;
-    Min: |a, b| if b < a { b } else { a }, i64::min;
     Prelu: |x, slope| if x >= 0.0 { x } else { x * slope };
     Atan2: libm::atan2f;
+}
+
+pub struct Max;
+
+impl<T: Number> Operation<T> for Max {
+    #[inline(always)]
+    fn apply(left: T, right: T) -> T {
+        greater(left, right)
+    }
+}
+
+pub struct Min;
+
+impl<T: Number> Operation<T> for Min {
+    #[inline(always)]
+    fn apply(left: T, right: T) -> T {
+        lesser(left, right)
+    }
 }
 
 /// The quotient towards zero, and the remainder.

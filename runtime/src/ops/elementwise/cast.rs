@@ -38,9 +38,12 @@ enum Scalar {
 }
 
 impl Scalar {
-    #[inline]
+    #[inline(always)]
     fn load(dtype: TensorType, bytes: &[u8]) -> Self {
-        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | i64::from(byte));
+        let bits = match *bytes {
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            _ => bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | i64::from(byte)),
+        };
         match dtype {
             // A complex number loses its imaginary part.
             TensorType::Float32 | TensorType::Complex64 => Self::Real(f32::from_bits(bits as u32)),
@@ -53,7 +56,7 @@ impl Scalar {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn bits(self, dtype: TensorType) -> i64 {
         match (self, dtype) {
             (Self::Real(real), TensorType::Float32 | TensorType::Complex64) => real.to_bits().into(),
@@ -79,14 +82,34 @@ impl Routine for Cast {
     }
 
     fn run(params: &CastParams, piece: &mut Piece) -> Result<()> {
-        let [from, to] = params.types.map(|code| TensorType::try_from(i32::from(code)).unwrap_or_default());
-        let [input_bytes, output_bytes] = params.bytes.map(usize::from);
+        use TensorType::{Bool, Float32, Int8, Int32, Int64, Uint8};
+        let types = params.types.map(|code| TensorType::try_from(i32::from(code)).unwrap_or_default());
         piece.open::<u8, u8>(|Operands { input, output, .. }| {
-            for (input, output) in input.chunks_exact(input_bytes).zip(output.chunks_exact_mut(output_bytes))
-            {
-                store_integer(Scalar::load(from, input).bits(to), output);
+            /// Gives the usual pairs, as constants, a loop of their own.
+            macro_rules! cast {
+                ($($from:ident -> $to:ident, $bytes:expr;)*) => {
+                    match types {
+                        $([$from, $to] if cfg!(hosted) => cast_all([$from, $to], $bytes, input, output),)*
+                        _ => cast_all(types, params.bytes.map(usize::from), input, output),
+                    }
+                };
+            }
+            cast! {
+                Bool -> Float32, [1, 4];
+                Uint8 -> Float32, [1, 4];
+                Int8 -> Float32, [1, 4];
+                Int32 -> Float32, [4, 4];
+                Float32 -> Int32, [4, 4];
+                Int64 -> Int32, [8, 4];
             }
             Ok(())
         })
+    }
+}
+
+#[inline(always)]
+fn cast_all([from, to]: [TensorType; 2], bytes: [usize; 2], input: &[u8], output: &mut [u8]) {
+    for (input, output) in input.chunks_exact(bytes[0]).zip(output.chunks_exact_mut(bytes[1])) {
+        store_integer(Scalar::load(from, input).bits(to), output);
     }
 }

@@ -1,7 +1,5 @@
 //! The six comparisons, which share one routine for each type.
 
-use core::cmp::Ordering;
-
 use flatling_schema::BuiltinOperator as Code;
 
 use crate::ops::binary::{self, Function};
@@ -15,7 +13,7 @@ pub fn shape(_: &(), inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
 plan_data! {
     /// The result if the left operand is less, equal, greater or not comparable.
     pub struct Outcomes {
-        results: [Bool; 4],
+        results: [u8; 4],
     }
 }
 
@@ -27,12 +25,16 @@ impl Outcomes {
             matches!(code, Code::Greater | Code::GreaterEqual | Code::NotEqual),
             code == Code::NotEqual,
         ];
-        Self { results: results.map(Bool::new) }
+        Self { results: results.map(u8::from) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn compare<T: PartialOrd>(&self, left: T, right: T) -> Bool {
-        self.results[left.partial_cmp(&right).map_or(3, |order: Ordering| (order as i8 + 1) as usize)]
+        // Without branches or an index, loops over this vectorize.
+        let [less, equal, greater] = [left < right, left == right, left > right].map(u8::from);
+        let [if_less, if_equal, if_greater, otherwise] = self.results;
+        let unordered = (less | equal | greater) ^ 1;
+        Bool::new((less & if_less | equal & if_equal | greater & if_greater | unordered & otherwise) != 0)
     }
 }
 

@@ -2,35 +2,46 @@
 
 use core::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
+use super::arithmetic;
 use crate::ops::activation::clamp;
 use crate::ops::number::{Integer, widen_half};
 use crate::ops::prelude::*;
-use crate::ops::real;
-use crate::ops::unary::{Function, float_functions, functions};
+use crate::ops::real::Math;
+use crate::ops::unary::{self, Function, float_functions, functions};
 
 float_functions! {
-    Abs: f32::abs;
-    Neg: |x| -x;
-    Sign: |x| f32::from(i8::from(x > 0.0) - i8::from(x < 0.0));
-    Floor: libm::floorf;
-    Ceil: libm::ceilf;
-    Round: libm::roundevenf;
-    Square: |x| x * x;
-    Sqrt: libm::sqrtf;
-    Rsqrt: |x| 1.0 / libm::sqrtf(x);
-    Exp: real::exp;
-    Log: libm::logf;
-    Sin: libm::sinf;
-    Cos: libm::cosf;
-    Elu: |x| if x < 0.0 { real::exp_minus_one(x) } else { x };
-    HardSwish: |x| x * clamp(x + 3.0, 0.0, 6.0) / 6.0;
+    Abs: |_, x| x.abs();
+    Neg: |_, x| -x;
+    Sign: |_, x| f32::from(i8::from(x > 0.0) - i8::from(x < 0.0));
+    Floor: Math::floor;
+    Ceil: Math::ceil;
+    Round: Math::round_ties_even;
+    Square: |_, x| x * x;
+    Sqrt: Math::sqrt;
+    Rsqrt: |math, x| 1.0 / math.sqrt(x);
+    Exp: Math::exp;
+    Log: Math::log;
+    Sin: |_, x| libm::sinf(x);
+    Cos: |_, x| libm::cosf(x);
+    Elu: |math, x| if x < 0.0 { math.exp_minus_one(x) } else { x };
+    HardSwish: |_, x| x * clamp(x + 3.0, 0.0, 6.0) / 6.0;
+    Cube: |_, x| x * x * x;
 }
 
 functions! {
-    Real: [f32; 2] => f32 = |[real, _]| real;
-    Imag: [f32; 2] => f32 = |[_, imaginary]| imaginary;
-    ComplexAbs: [f32; 2] => f32 = |[real, imaginary]| libm::hypotf(real, imaginary);
-    WidenHalf: u16 => f32 = widen_half;
+    Real: [f32; 2] => f32 = |_, [real, _]| real;
+    Imag: [f32; 2] => f32 = |_, [_, imaginary]| imaginary;
+    ComplexAbs: [f32; 2] => f32 = |_, [real, imaginary]| libm::hypotf(real, imaginary);
+    WidenHalf: u16 => f32 = |_, bits| widen_half(bits);
+}
+
+/// Lowers POW. Squares and cubes, as in normalizations and GELU, are a hundred times faster as products.
+pub fn lower_power(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<()> {
+    match node.input(1)?.values::<f32>() {
+        Ok([2.0]) => unary::lower::<Square>(&(), node, plan),
+        Ok([3.0]) => unary::lower::<Cube>(&(), node, plan),
+        _ => arithmetic::lower::<arithmetic::Pow, f32>(&(), node, plan),
+    }
 }
 
 pub struct LeakyRelu;
@@ -68,15 +79,19 @@ impl<const IS_FOR_TABLE: bool> Function for Gelu<IS_FOR_TABLE> {
 
     #[inline(always)]
     fn apply(is_approximate: &u32, x: f32) -> f32 {
+        Self::apply_with(Math::BASELINE, is_approximate, x)
+    }
+
+    #[inline(always)]
+    fn apply_with(math: Math, is_approximate: &u32, x: f32) -> f32 {
         const SQRT_2_OVER_PI: f32 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
-        let (scaled, cubic) = (x * -FRAC_1_SQRT_2, SQRT_2_OVER_PI * (x + 0.044715 * x * x * x));
-        0.5 * x
-            * match (is_approximate, IS_FOR_TABLE) {
-                (0, true) => libm::erfcf(scaled),
-                (0, false) => real::erfc(scaled),
-                (_, true) => 1.0 + libm::tanhf(cubic),
-                (_, false) => 1.0 + real::tanh(cubic),
-            }
+        let cubic = SQRT_2_OVER_PI * (x + 0.044715 * x * x * x);
+        match (is_approximate, IS_FOR_TABLE) {
+            (0, true) => 0.5 * x * libm::erfcf(x * -FRAC_1_SQRT_2),
+            (0, false) => x * math.normal_below(x),
+            (_, true) => 0.5 * x * (1.0 + libm::tanhf(cubic)),
+            (_, false) => 0.5 * x * (1.0 + math.tanh(cubic)),
+        }
     }
 }
 

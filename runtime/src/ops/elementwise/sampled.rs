@@ -5,11 +5,11 @@ use crate::ops::unary::{self, Function, float_functions};
 
 // To the last bit, these agree with the C library that the reference runs on.
 float_functions! {
-    Exp: exp;
-    Logistic: |x| 1.0 / (1.0 + libm::expf(-x));
-    Tanh: libm::tanhf;
-    Log: |x| libm::log(x.into()) as f32;
-    Elu: |x| if x < 0.0 { exp(x) - 1.0 } else { x };
+    Exp: |_, x| exp(x);
+    Logistic: |_, x| 1.0 / (1.0 + libm::expf(-x));
+    Tanh: |_, x| libm::tanhf(x);
+    Log: |_, x| libm::log(x.into()) as f32;
+    Elu: |_, x| if x < 0.0 { exp(x) - 1.0 } else { x };
 }
 
 pub fn exp(x: f32) -> f32 {

@@ -2,10 +2,7 @@
 
 use super::cast;
 #[cfg(hosted)]
-use crate::backend::{
-    Backend,
-    host::{Combination, Pairwise},
-};
+use crate::backend::host::{Combination, Pairwise};
 use crate::ops::activation::Bounds;
 use crate::ops::add::AddParams;
 use crate::ops::binary::{self, Function};
@@ -82,11 +79,8 @@ macro_rules! scaled_function {
             }
 
             $(#[cfg(hosted)]
-            fn apply_all(params: &ScaledParams, backend: Backend, inputs: [&[T]; 2], output: &mut [T]) {
-                let &ScaledParams { zero_points, multipliers, bounds } = params;
-                if !(Pairwise { combination: $combination, zero_points, multipliers, bounds }).try_apply(backend, inputs, output) {
-                    binary::apply_each::<Self>(params, inputs, output);
-                }
+            fn pairwise(params: &ScaledParams) -> Option<Pairwise> {
+                Pairwise::new::<T>($combination, params.zero_points, params.multipliers, params.bounds)
             })?
         }
     };

@@ -1,8 +1,10 @@
 //! SELECT and SELECT_V2.
 
-use crate::ops::copy;
+use core::hint::select_unpredictable;
+
 use crate::ops::prelude::*;
-use crate::ops::walk::{Axis, Walk, for_each_run};
+use crate::ops::strided::Strided;
+use crate::ops::walk::{Axis, Run, Walk, for_each_run};
 
 /// The shape of the condition as it broadcasts, and the output's. SELECT aligns a vector with the first axis.
 fn shapes(aligns_first: bool, inputs: &dyn Inputs) -> Result<(Shape, Shape)> {
@@ -55,22 +57,38 @@ impl Routine for Select {
     type Params = SelectParams;
 
     fn run(params: &SelectParams, piece: &mut Piece) -> Result<()> {
-        let (rows, size) = (piece.rows.clone(), params.element_bytes as usize);
+        let (rows, size, backend) = (piece.rows.clone(), params.element_bytes as usize, piece.backend);
         piece.open::<u8, u8>(|Operands { input, output, reader, .. }| {
             let (condition, if_true) =
                 (reader.get::<u8>(params.condition)?, reader.get::<u8>(params.if_true)?);
-            copy::gather_rows(input, 0, reader.get(params.input_axes)?, rows.clone(), size, output);
+            Strided::new(input, size, reader.get(params.input_axes)?, 0).copy(backend, rows.clone(), output);
             for_each_run(reader.get::<Axis>(params.axes)?, rows, |run| {
-                for (index, output) in
-                    output[scaled(run.positions.clone(), size)].chunks_exact_mut(size).enumerate()
-                {
-                    if condition[run.offset(0, index).cast_unsigned()] != 0 {
-                        output
-                            .copy_from_slice(&if_true[run.offset(1, index).cast_unsigned() * size..][..size]);
+                let (operands, output) =
+                    ([condition, if_true], &mut output[scaled(run.positions.clone(), size)]);
+                match size {
+                    1 if cfg!(hosted) => choose::<1>(&run, operands, output),
+                    4 if cfg!(hosted) => choose::<4>(&run, operands, output),
+                    _ => {
+                        for (index, output) in output.chunks_exact_mut(size).enumerate() {
+                            if condition[run.offset(0, index).cast_unsigned()] != 0 {
+                                output.copy_from_slice(
+                                    &if_true[run.offset(1, index).cast_unsigned() * size..][..size],
+                                );
+                            }
+                        }
                     }
                 }
             });
             Ok(())
         })
+    }
+}
+
+/// Overwrites the elements of a run whose condition holds, without the branches that a host would mispredict.
+fn choose<const SIZE: usize>(run: &Run, [condition, if_true]: [&[u8]; 2], output: &mut [u8]) {
+    let if_true = if_true.as_chunks::<SIZE>().0;
+    for (index, output) in output.as_chunks_mut().0.iter_mut().enumerate() {
+        let [holds, value] = [0, 1].map(|side| run.offset(side, index).cast_unsigned());
+        *output = select_unpredictable(condition[holds] != 0, if_true[value], *output);
     }
 }

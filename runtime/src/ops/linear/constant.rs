@@ -50,12 +50,7 @@ impl<'a> Constants<'a> {
 
     /// The weights of a channel.
     pub fn weights(&self, channel: usize) -> impl Iterator<Item = &'a i8> + Clone + use<'a> {
-        let (weights, step) = if self.is_interleaved {
-            (&self.weights[channel..], self.channels)
-        } else {
-            (self.row(channel), 1)
-        };
-        weights.iter().step_by(step)
+        of_channel(self.weights, [channel, self.channels], self.is_interleaved)
     }
 
     /// The bias less what the input's zero point adds to the sum.
@@ -128,8 +123,21 @@ pub fn lower_rearranged(layer: &Layer, plan: &mut PlanBuilder) -> Result<FilterP
 }
 
 /// `bias` less what an input's `zero_point` adds to its product with `weights`.
-pub fn fold<'a>(bias: i32, weights: impl Iterator<Item = &'a i8>, zero_point: i32) -> i32 {
-    weights.fold(bias, |bias, &weight| bias.wrapping_sub(i32::from(weight) * zero_point))
+pub fn fold<'a, W: Element>(bias: i32, weights: impl Iterator<Item = &'a W>, zero_point: i32) -> i32 {
+    weights.fold(bias, |bias, weight| bias.wrapping_sub(weight.to_i32() * zero_point))
+}
+
+/// The weights of one among so many channels, which have a row each unless they are interleaved.
+#[inline]
+pub fn of_channel<W>(
+    weights: &[W],
+    [channel, channels]: [usize; 2],
+    is_interleaved: bool,
+) -> impl Iterator<Item = &W> + Clone {
+    match is_interleaved {
+        true => weights[channel..].iter().step_by(channels),
+        false => weights[scaled(channel..channel + 1, weights.len() / channels)].iter().step_by(1),
+    }
 }
 
 /// A table of `value` for each of `channels`, followed by zeros up to `len`.

@@ -2,10 +2,12 @@
 
 use super::layers::{Format, Hints};
 use super::rows::Pairing;
+use crate::backend::Backend;
 use crate::ops::copy;
 use crate::ops::linear::Layer;
 use crate::ops::prelude::*;
-use crate::ops::walk::{Walk, broadcast_stride, for_each_run};
+use crate::ops::strided::Strided;
+use crate::ops::walk::{Walk, broadcast_stride};
 
 /// An operand's batch dimensions, and its rows and columns once it is `transposed`.
 fn matrices(shape: &Shape, transposed: bool) -> Result<(Shape, [usize; 2])> {
@@ -38,12 +40,7 @@ fn oriented(tensor: &TensorInfo, swaps: bool, plan: &mut PlanBuilder) -> Result<
     if let Some(data) = tensor.data.filter(|_| plan.tables_are_cheap()) {
         let size = tensor.element_bytes()?;
         return plan.table_value(data.len(), |table: &mut [u8]| {
-            for_each_run(walk.axes(), 0..walk.elements(), |run| {
-                let elements = table[scaled(run.positions.clone(), size)].chunks_exact_mut(size);
-                for (index, element) in elements.enumerate() {
-                    element.copy_from_slice(&data[run.offset(0, index).cast_unsigned() * size..][..size]);
-                }
-            });
+            Strided::new(data, size, walk.axes(), 0).copy(Backend::native(), 0..walk.elements(), table);
             Ok(())
         });
     }
@@ -52,7 +49,7 @@ fn oriented(tensor: &TensorInfo, swaps: bool, plan: &mut PlanBuilder) -> Result<
     Ok(swapped)
 }
 
-fn layer<'a>(options: &BatchMatmulOptions, node: &'a Node) -> Result<Layer<'a>> {
+pub fn layer<'a>(options: &BatchMatmulOptions, node: &'a Node) -> Result<Layer<'a>> {
     node.require_operands(2, 1)?;
     let channel_axis = node.input(1)?.shape.len() - 1 - usize::from(options.transpose_right);
     let layer = Layer::new(node, Activation::None, channel_axis)?;
@@ -60,7 +57,20 @@ fn layer<'a>(options: &BatchMatmulOptions, node: &'a Node) -> Result<Layer<'a>> 
     Ok(layer)
 }
 
-fn pair<F: Format>(options: &BatchMatmulOptions, layer: &Layer, plan: &mut PlanBuilder) -> Result<Pairing> {
+/// Which axis of the right operand's matrices is summed over.
+#[derive(PartialEq)]
+pub enum Depth {
+    #[cfg(hosted)]
+    Outer,
+    Inner,
+}
+
+pub fn pair<F: Format>(
+    options: &BatchMatmulOptions,
+    layer: &Layer,
+    right_depth: Depth,
+    plan: &mut PlanBuilder,
+) -> Result<Pairing> {
     let (left, right) = (&layer.input, &layer.weights);
     let (_, [rows, depth]) = matrices(&left.shape, options.transpose_left)?;
     let (rank, mut walk) = (left.shape.len().max(right.shape.len()), Walk::default());
@@ -74,18 +84,19 @@ fn pair<F: Format>(options: &BatchMatmulOptions, layer: &Layer, plan: &mut PlanB
     let hints =
         Hints { bias_type: TensorType::Int64, sample: depth, is_asymmetric: options.asymmetric_inputs };
     let input = F::input(oriented(left, options.transpose_left, plan)?, hints, plan)?;
-    Ok(Pairing { walk, depth, operands: [input, oriented(right, !options.transpose_right, plan)?] })
+    let right = oriented(right, options.transpose_right != (right_depth == Depth::Inner), plan)?;
+    Ok(Pairing { walk, depth, operands: [input, right] })
 }
 
 pub fn lower<F: Format>(options: &BatchMatmulOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
     let layer = layer(options, node)?;
     only_if(layer.input.dtype != TensorType::Int8 || !layer.has_offset_weights())?;
-    pair::<F>(options, &layer, plan)?.lower::<F::Number>(&layer, plan)
+    pair::<F>(options, &layer, Depth::Inner, plan)?.lower::<F::Number>(&layer, plan)
 }
 
 /// For an int8 right operand that has a zero point.
 pub fn lower_offset(options: &BatchMatmulOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
     let layer = layer(options, node)?;
     only_if(layer.has_offset_weights())?;
-    pair::<i8>(options, &layer, plan)?.lower_offset(layer, plan)
+    pair::<i8>(options, &layer, Depth::Inner, plan)?.lower_offset(layer, plan)
 }

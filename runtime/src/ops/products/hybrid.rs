@@ -6,6 +6,7 @@
 use super::numbers::{tabulate_sums, variant};
 use crate::ops::activation::clamp;
 use crate::ops::linear::{Arithmetic, Filter, Layer, float_dot};
+use crate::ops::number::{Number, greater, lesser};
 use crate::ops::prelude::*;
 use crate::ops::real;
 
@@ -63,7 +64,7 @@ impl Arithmetic for Hybrid {
 
 /// Sets `rounded` to `values` as they would be after a trip through int8.
 pub fn round_to_levels(values: &[f32], is_asymmetric: bool, rounded: &mut [f32]) {
-    let (min, max) = (real::fold(values, 0.0, real::lesser), real::fold(values, 0.0, real::greater));
+    let (min, max) = (f32::fold(values, 0.0, lesser), f32::fold(values, 0.0, greater));
     let (scale, inverse, lowest, zero_point) = if min == max {
         (1.0, 1.0, -128.0, 0.0)
     } else if is_asymmetric {

@@ -6,7 +6,7 @@ use crate::ops::activation::{clamp, real_bounds};
 use crate::ops::linear::float_dot;
 use crate::ops::prelude::*;
 use crate::ops::products::hybrid::round_to_levels;
-use crate::ops::real;
+use crate::ops::real::{self, Math};
 
 plan_data! {
     /// Unlike the linear layers, these can end in TANH.
@@ -25,12 +25,16 @@ impl FloatActivation {
 
     #[inline]
     pub fn apply(&self, value: f32) -> f32 {
-        if self.is_tanh != 0 { real::tanh(value) } else { clamp(value, self.bounds[0], self.bounds[1]) }
+        if self.is_tanh != 0 {
+            Math::BASELINE.tanh(value)
+        } else {
+            clamp(value, self.bounds[0], self.bounds[1])
+        }
     }
 
     pub fn apply_in_place(&self, backend: Backend, values: &mut [f32]) {
         if self.is_tanh != 0 {
-            real::apply_in_place(backend, values, real::tanh);
+            real::apply_in_place(backend, values, Math::tanh);
         } else {
             values.iter_mut().for_each(|value| *value = self.apply(*value));
         }

@@ -62,6 +62,11 @@ impl<O: Operation<T> + Neutral, T: Number> Reduction for With<O, T> {
         O::apply(total, value)
     }
 
+    #[inline(always)]
+    fn add_all(_: &u32, total: T, values: &[T]) -> T {
+        O::apply(total, T::fold(values, O::neutral(), O::apply))
+    }
+
     fn finish(_: &u32, total: T) -> T {
         total
     }

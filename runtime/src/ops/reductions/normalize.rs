@@ -1,7 +1,9 @@
 //! Functions of each vector along the last axis, and their float32 forms. SOFTMAX has its own module.
 
 use crate::arena::Reader;
+use crate::ops::number::{Number, greater};
 use crate::ops::prelude::*;
+use crate::ops::real::{self, Math};
 use crate::ops::softmax::rows_of_last_axis;
 use crate::ops::unary::{self, map};
 
@@ -68,9 +70,11 @@ impl Function for LogSoftmax {
         Ok(0)
     }
 
-    fn apply(_: &u32, _: Reader, input: &[f32], output: &mut [f32]) -> Result<()> {
-        let max = input.iter().copied().fold(f32::MIN, f32::max);
-        let log_sum = libm::logf(input.iter().map(|x| libm::expf(x - max)).sum());
+    fn apply(_: &u32, reader: Reader, input: &[f32], output: &mut [f32]) -> Result<()> {
+        let max = f32::fold(input, f32::MIN, greater);
+        map(input, output, |x| x - max)?;
+        real::apply_in_place(reader.backend(), output, Math::exp);
+        let log_sum = Math::BASELINE.log(f32::fold(output, 0.0, |sum, exp| sum + exp));
         map(input, output, |x| x - max - log_sum)
     }
 }

@@ -5,13 +5,14 @@ use crate::arena::Reader;
 use crate::ops::activation::saturate;
 use crate::ops::approximate::{inverse_root, logarithm};
 use crate::ops::elementwise::sampled::{self, Samples, interpolate};
+use crate::ops::number::greater;
 use crate::ops::prelude::*;
 use crate::ops::sigmoid::require_fixed_output;
 use crate::ops::softmax::Exponential;
 use crate::ops::unary::map;
 
 fn greatest<T: Element>(values: &[T]) -> i32 {
-    values.iter().map(|value| value.to_i32()).fold(T::LOWEST.to_i32(), i32::max)
+    values.iter().copied().fold(T::LOWEST, greater).to_i32()
 }
 
 plan_data! {
@@ -71,6 +72,7 @@ plan_data! {
         exponential: Exponential,
         /// Takes Q5 back to the input's steps.
         from_q5: Multiplier,
+        table: Span,
     }
 }
 
@@ -82,7 +84,7 @@ impl<T: Element> Function for LogSoftmax<T> {
     type Params = LogSoftmaxParams;
     type Element = T;
 
-    fn prepare(_: &(), node: &Node, _: &mut PlanBuilder) -> Result<LogSoftmaxParams> {
+    fn prepare(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<LogSoftmaxParams> {
         require_fixed_output(
             &node.output(0)?,
             Affine { scale: 1.0 / 16.0, zero_point: T::HIGHEST.to_i32() },
@@ -91,12 +93,12 @@ impl<T: Element> Function for LogSoftmax<T> {
         let Multiplier { mantissa, right_shift } = exponential.to_q5;
         refuse(right_shift >= 0, "an input scale below 2^-26")?;
         let from_q5 = Multiplier::new(libm::ldexp(1.0, 31 + right_shift) / f64::from(mantissa))?;
-        Ok(LogSoftmaxParams { exponential, from_q5 })
+        Ok(LogSoftmaxParams { exponential, from_q5, table: exponential.tabulate(node, plan)? })
     }
 
-    fn apply(params: &LogSoftmaxParams, _: Reader, input: &[T], output: &mut [T]) -> Result<()> {
-        let (exponential, max) = (&params.exponential, greatest(input));
-        let terms = input.iter().map(|value| exponential.of((max - value.to_i32()) as u8));
+    fn apply(params: &LogSoftmaxParams, reader: Reader, input: &[T], output: &mut [T]) -> Result<()> {
+        let (exponential, table, max) = (&params.exponential, reader.get(params.table)?, greatest(input));
+        let terms = input.iter().map(|value| exponential.look_up(table, (max - value.to_i32()) as u8));
         let sum = terms.map(|exp| fixed_point::shift_right(exp, 12)).fold(0, i32::saturating_add);
         let log_sum = logarithm(sum);
         let cutoff = params.from_q5.apply(log_sum.saturating_add(i32::MIN)).max(-exponential.radius - 1);

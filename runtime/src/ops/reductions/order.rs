@@ -5,7 +5,7 @@ use flatling_schema::BuiltinOperator;
 use crate::ops::arrays::gather::Along;
 use crate::ops::arrays::generate::index_type;
 use crate::ops::arrays::{pick, sized_by};
-use crate::ops::number::Number;
+use crate::ops::number::{Number, greater, lesser};
 use crate::ops::operand::store_integer;
 use crate::ops::prelude::*;
 
@@ -57,6 +57,21 @@ impl ArgParams {
         let inner = self.inner as usize;
         row / inner * inner * self.len as usize + row % inner
     }
+
+    /// Finding the value and then its place is faster than both at once, since the first part vectorizes.
+    #[inline]
+    fn position_of_best<T: Number>(&self, values: &[T]) -> usize {
+        let (len, inner) = (self.len as usize, self.inner as usize);
+        let mut along = values.iter().copied().step_by(inner).take(len);
+        let best = match (inner, self.is_max != 0) {
+            (1, true) => T::fold(&values[..len], values[0], greater),
+            (_, true) => along.clone().fold(values[0], greater),
+            (_, false) => along.clone().fold(values[0], lesser),
+        };
+        let is_best = |value: T| value == best;
+        if inner == 1 { values[..len].iter().copied().position(is_best) } else { along.position(is_best) }
+            .unwrap_or(0)
+    }
 }
 
 impl<T: Number> Routine for Arg<T> {
@@ -71,12 +86,10 @@ impl<T: Number> Routine for Arg<T> {
         let rows = piece.rows.clone();
         piece.open::<T, u8>(|Operands { input, input_start, output, .. }| {
             for (row, output) in rows.zip(output.chunks_exact_mut(params.index_bytes.into())) {
-                let values = input[params.start(row) - input_start..].iter().step_by(params.inner as usize);
-                let best = (0..params.len).zip(values).reduce(|best, next| {
-                    let wins = if params.is_max != 0 { next.1 > best.1 } else { next.1 < best.1 };
-                    if wins { next } else { best }
-                });
-                store_integer(best.map_or(0, |(index, _)| index.into()), output);
+                store_integer(
+                    params.position_of_best(&input[params.start(row) - input_start..]) as i64,
+                    output,
+                );
             }
             Ok(())
         })
@@ -125,6 +138,9 @@ impl<T: Number> Routine for Top<T> {
         piece.open::<T, u32>(|Operands { input, output, .. }| {
             for (values, best) in input[scaled(rows, len)].chunks_exact(len).zip(output.chunks_exact_mut(k)) {
                 for (index, value) in values.iter().enumerate() {
+                    if index >= k && values[best[k - 1] as usize] >= *value {
+                        continue;
+                    }
                     let found = index.min(k);
                     let place = best[..found].partition_point(|&other| values[other as usize] >= *value);
                     if place < k {

@@ -26,6 +26,8 @@ pub struct Convolution {
     /// The size of the input and of the output.
     elements: usize,
     batch: usize,
+    /// Whether the weights take nine bits, as uint8 ones do once they are centred.
+    has_wide_weights: bool,
 }
 
 impl Convolution {
@@ -37,7 +39,8 @@ impl Convolution {
         let window = if is_flat { Window { y: x, x: Slide::pointwise(1) } } else { Window { y, x } };
         let elements = layer.input.elements() + layer.output.elements();
         let batch = layer.output.elements() / layer.channels() / (y.output as usize * x.output as usize);
-        Self { window, channels, groups, filters: kept.len(), elements, batch }
+        let has_wide_weights = layer.weights.dtype == TensorType::Uint8;
+        Self { window, channels, groups, filters: kept.len(), elements, batch, has_wide_weights }
     }
 
     /// The fastest way to compute a layer that is not depthwise.
@@ -52,12 +55,14 @@ impl Convolution {
         let suits_winograd = Kind::has_winograd::<T>(backend)
             && (y.taps, y.stride, y.dilation, self.groups) == (3, 1, 1, 1)
             && row * Layout::of::<T>(backend, Kind::Winograd).value_bytes >= LEAST_ROW_BYTES
-            && 3 * row < winograd::MOST_DEPTH
+            && 3 * row < winograd::MOST_DEPTH >> u8::from(self.has_wide_weights)
             && self.filters > LANES
             && 4 * sets * winograd::PLANES <= 3 * 3 * height
             && sets * width >= TILE_PIXELS.max(3 * row * self.filters / MOST_WEIGHTS_PER_PATCH);
         match self.batch * height * width {
-            pixels if pixels <= Kind::most_vector_pixels::<T>(backend) => Kind::Vector,
+            pixels if pixels <= Kind::most_vector_pixels::<T>(backend) && !self.has_wide_weights => {
+                Kind::Vector
+            }
             _ if suits_winograd => Kind::Winograd,
             _ => Kind::Matrix,
         }
@@ -158,6 +163,8 @@ pub struct Geometry {
     run_distances: [usize; 2],
     /// The weights of a channel in one run.
     pub run_len: usize,
+    /// Weights that are too wide for the layout are split in two, and each part goes over all the runs.
+    pub passes: usize,
 }
 
 impl Geometry {
@@ -200,7 +207,8 @@ impl Geometry {
             if is_direct { 1 } else { gcd(y.stride.into(), if rows_of_runs == 1 { 0 } else { spacing }) };
 
         let steps_per_run = run_len.div_ceil(layout.group);
-        let products = run_counts[0] * run_counts[1] * steps_per_run * layout.group;
+        let passes = if convolution.has_wide_weights && layout.weight_bytes == 1 { 2 } else { 1 };
+        let products = passes * run_counts[0] * run_counts[1] * steps_per_run * layout.group;
         only_if(staged_width.saturating_mul(pixel_bytes).max(products) < 1 << 28)?;
         let mut bands = Bands {
             window,
@@ -222,11 +230,11 @@ impl Geometry {
         let staged = bands.staged_rows(y.output as usize).saturating_mul(bands.row_bytes());
         only_if(staged <= elements.saturating_mul(64).clamp(1 << 20, 1 << 29))?;
         let run_distances = [spacing / pitch * bands.row_bytes(), usize::from(x.dilation) * pixel_bytes];
-        Ok(Self { bands, layout, run_counts, run_distances, run_len })
+        Ok(Self { bands, layout, run_counts, run_distances, run_len, passes })
     }
 
     fn runs(&self) -> usize {
-        self.run_counts[0] * self.run_counts[1]
+        self.passes * self.run_counts[0] * self.run_counts[1]
     }
 
     /// The packed weights of a channel.
@@ -236,10 +244,10 @@ impl Geometry {
 
     /// Stores where each run starts in a patch.
     pub fn store_runs(&self, plan: &mut PlanBuilder) -> Result<Span> {
-        let (across, [down, right]) = (self.run_counts[1], self.run_distances);
+        let ([rows, across], [down, right]) = (self.run_counts, self.run_distances);
         plan.table(self.runs(), |starts: &mut [u32]| {
             for (run, start) in starts.iter_mut().enumerate() {
-                *start = (run / across * down + run % across * right) as u32;
+                *start = (run / across % rows * down + run % across * right) as u32;
             }
             Ok(())
         })

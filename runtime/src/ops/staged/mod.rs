@@ -5,10 +5,14 @@
 
 mod band;
 mod geometry;
+mod matrices;
 mod run;
+mod unsigned;
 mod weights;
 
+pub use matrices::{Matrices, lower_matrices};
 pub use run::Staged;
+pub use unsigned::{FlipSign, Unsigned};
 
 use self::geometry::{Convolution, Geometry};
 use self::run::StagedParams;
@@ -106,10 +110,16 @@ fn emit<T: Pack>(
     plan: &mut PlanBuilder,
 ) -> Result<()> {
     let (layer, bands) = (filters.layer, geometry.bands);
-    let (bounds, zero_point) =
-        (Bounds::new::<T>(layer.activation, &layer.output)?, layer.output.zero_point()?);
+    let (excess, zero_point) = (unsigned::excess(&layer.output), layer.output.zero_point()?);
+    let (bounds, results) = match excess {
+        0 => (Bounds::new::<T>(layer.activation, &layer.output)?, output),
+        _ => (
+            Bounds::new::<u8>(layer.activation, &layer.output)?.lowered(excess),
+            plan.temporary(output.len())?,
+        ),
+    };
     let (channels, has_large_multiplier) = T::store_channels(filters, &filters.vectors(geometry), plan)?;
-    let padding = T::from_i32(layer.input.zero_point()?);
+    let padding = T::from_i32(layer.input.zero_point()? - excess);
     let params = StagedParams {
         bands,
         runs: geometry.store_runs(plan)?,
@@ -120,9 +130,9 @@ fn emit<T: Pack>(
             Ok(())
         })?,
         bounds,
-        zero_point: zero_point as i16,
+        zero_point: (zero_point - excess) as i16,
         has_large_multiplier: has_large_multiplier.into(),
-        is_rectified: (bounds.get::<T>().0 >= T::from_i32(zero_point)).into(),
+        is_rectified: (bounds.get::<T>().0 >= T::from_i32(zero_point - excess)).into(),
     };
     let (count, height) =
         (layer.output.elements() / (bands.width() * layer.channels()), bands.window.y.output as usize);
@@ -133,7 +143,11 @@ fn emit<T: Pack>(
         multiple: (PIECE_WORK / bands.row_work()).max(1).next_multiple_of(unit),
         cost: usize::MAX,
     };
-    plan.emit::<Staged<T>>(params, StepSpec { input, output, scratch: bands.scratch_bytes(), rows })
+    plan.emit::<Staged<T>>(
+        params,
+        StepSpec { input, output: results, scratch: bands.scratch_bytes(), rows },
+    )?;
+    if excess == 0 { Ok(()) } else { unsigned::flip_signs(results, output, plan) }
 }
 
 impl PlanBuilder<'_, '_> {

@@ -3,10 +3,11 @@
 use alloc::vec::Vec;
 
 use super::geometry::Geometry;
+use super::unsigned;
 use crate::backend::host::winograd::{EXCESS, WEIGHT_MIX};
 use crate::backend::host::{Channels, Kind, LANES, Number, Scales};
 use crate::ops::linear::Layer;
-use crate::ops::linear::constant::Constants;
+use crate::ops::linear::constant::{Constants, of_channel};
 use crate::ops::prelude::*;
 
 /// A type whose layers can be packed.
@@ -24,6 +25,9 @@ pub trait Pack: Number {
 
 impl Pack for i8 {
     fn check(layer: &Layer, plan: &PlanBuilder) -> Result<()> {
+        if layer.weights.dtype == TensorType::Uint8 {
+            return unsigned::check(layer);
+        }
         Constants::of(layer)?;
         only_if(plan.backend().multiplies(layer.weights.values()?))
     }
@@ -33,13 +37,16 @@ impl Pack for i8 {
         vectors: &[&[usize]],
         plan: &mut PlanBuilder,
     ) -> Result<(Span, bool)> {
-        let (layer, constants, mut has_large) = (filters.layer, Constants::of(filters.layer)?, false);
+        let (layer, constants, mut has_large) = (filters.layer, Constants::of(filters.layer).ok(), false);
+        let start = |channel| match &constants {
+            Some(constants) => Ok(constants.folded_bias(channel)),
+            None => unsigned::folded_bias(layer, channel),
+        };
         let table = plan.aligned_table(vectors.len(), |table| {
             for (entry, channels) in table.iter_mut().zip(vectors) {
                 let (mut starts, mut multipliers) = ([0; LANES], [Multiplier::new(0.0)?; LANES]);
                 for (lane, &channel) in channels.iter().enumerate() {
-                    (starts[lane], multipliers[lane]) =
-                        (constants.folded_bias(channel), layer.multiplier(channel)?);
+                    (starts[lane], multipliers[lane]) = (start(channel)?, layer.multiplier(channel)?);
                     has_large |= multipliers[lane].right_shift < 1;
                 }
                 *entry = Channels { starts, scales: Scales::new(multipliers) };
@@ -77,11 +84,14 @@ pub struct Filters<'a> {
     bias: Value,
     /// The channels to compute.
     pub kept: Vec<usize>,
+    /// Only uint8 weights have one.
+    zero_point: i32,
 }
 
 impl<'a> Filters<'a> {
     pub fn of<T: Pack>(layer: &'a Layer<'a>, plan: &mut PlanBuilder) -> Result<Self> {
-        only_if(layer.output.elements() > 0 && !layer.has_offset_weights())?;
+        let is_unsigned = layer.weights.dtype == TensorType::Uint8;
+        only_if(layer.output.elements() > 0 && (is_unsigned || !layer.has_offset_weights()))?;
         let bias =
             layer.checked_bias(T::Sum::TYPE)?.map_or(Ok(Value::EMPTY), |bias| plan.fixed_value(bias))?;
         let weights = plan.fixed_value(&layer.weights)?;
@@ -89,7 +99,8 @@ impl<'a> Filters<'a> {
         if layer.weights.dtype == TensorType::Int8 {
             layer.check_weight_scales()?;
         }
-        Ok(Self { layer, weights, bias, kept: (0..layer.channels()).collect() })
+        let zero_point = if is_unsigned { layer.weights.zero_point()? } else { 0 };
+        Ok(Self { layer, weights, bias, kept: (0..layer.channels()).collect(), zero_point })
     }
 
     /// The channels of each vector. No vector spans two groups.
@@ -117,6 +128,8 @@ impl<'a> Filters<'a> {
             geometry.run_len,
             geometry.layout.weight_bytes,
             scales.as_ptr().addr(),
+            weights.dtype as usize,
+            self.zero_point as usize,
         ]);
         let factor = |channel: usize| {
             let scale = if scales.is_empty() { 1.0 } else { scales[channel % scales.len()].get() };
@@ -127,6 +140,8 @@ impl<'a> Filters<'a> {
                 (TensorType::Int8, 1) => self.store_as::<i8, i8>(geometry, &factor, plan),
                 (TensorType::Int8, 2) => self.store_as::<i8, i16>(geometry, &factor, plan),
                 (TensorType::Int8, _) => self.store_as::<i8, f32>(geometry, &factor, plan),
+                (TensorType::Uint8, 1) => self.store_as::<u8, i8>(geometry, &factor, plan),
+                (TensorType::Uint8, _) => self.store_as::<u8, i16>(geometry, &factor, plan),
                 _ => self.store_as::<f32, f32>(geometry, &factor, plan),
             }
         })
@@ -148,20 +163,12 @@ impl<'a> Filters<'a> {
                 let (depth, mut own, mut arranged) = (weights.len() / channels, Vec::new(), Vec::new());
                 for (vector, table) in vectors.iter().zip(table.chunks_exact_mut(vector_len)) {
                     for (lane, &channel) in vector.iter().enumerate() {
-                        let factor = factor(channel);
+                        let (factor, zero_point) = (factor(channel), self.zero_point as f32);
+                        let real = |weight: &Stored| (weight.to_f32() - zero_point) * factor;
                         own.clear();
                         match self.layer.channel_axis {
-                            0 => own.extend(
-                                weights[channel * depth..][..depth]
-                                    .iter()
-                                    .map(|weight| weight.to_f32() * factor),
-                            ),
-                            _ => own.extend(
-                                weights[channel..]
-                                    .iter()
-                                    .step_by(channels)
-                                    .map(|weight| weight.to_f32() * factor),
-                            ),
+                            0 => own.extend(weights[channel * depth..][..depth].iter().map(real)),
+                            _ => own.extend(of_channel(weights, [channel, channels], true).map(real)),
                         }
                         arrange(&own, geometry, &mut arranged);
                         for (step, weights) in
@@ -183,6 +190,7 @@ fn arrange(weights: &[f32], geometry: &Geometry, arranged: &mut Vec<f32>) {
     let padded_run = run_len.next_multiple_of(geometry.layout.group);
     arranged.clear();
     arranged.resize(geometry.padded_depth(), 0.0);
+    let (arranged, second) = arranged.split_at_mut(geometry.padded_depth() / geometry.passes);
     let runs = arranged.chunks_exact_mut(padded_run);
     match geometry.bands.kind() {
         Kind::Depthwise => {
@@ -205,5 +213,9 @@ fn arrange(weights: &[f32], geometry: &Geometry, arranged: &mut Vec<f32>) {
         _ => runs
             .zip(weights.chunks_exact(run_len))
             .for_each(|(run, weights)| run[..run_len].copy_from_slice(weights)),
+    }
+    for (first, second) in arranged.iter_mut().zip(second) {
+        *second = *first - first.clamp(-127.0, 127.0);
+        *first -= *second;
     }
 }

@@ -4,7 +4,7 @@ use super::{CELL_GATE, Cell, GATES, Gate, WEIGHTS};
 use crate::backend::Backend;
 use crate::ops::activation::clamp;
 use crate::ops::prelude::*;
-use crate::ops::real;
+use crate::ops::real::{self, Math};
 use crate::ops::recurrent::float::{FloatActivation, Weight};
 use crate::ops::recurrent::take;
 
@@ -72,9 +72,9 @@ impl<W: Weight> Cell for Float<W> {
         }
         let (first_two, rest) = sums.split_at_mut(CELL_GATE * units);
         let (proposal, output) = rest.split_at_mut(units);
-        real::apply_in_place(backend, first_two, real::logistic);
+        real::apply_in_place(backend, first_two, Math::logistic);
         params.activation.apply_in_place(backend, proposal);
-        real::apply_in_place(backend, output, real::logistic);
+        real::apply_in_place(backend, output, Math::logistic);
         let (admitted, kept) = first_two.split_at(units);
         for (cell, ((admitted, kept), proposal)) in
             cell.iter_mut().zip(admitted.iter().zip(kept).zip(&*proposal))
