@@ -3,11 +3,12 @@
 use super::prelude::*;
 #[cfg(hosted)]
 use crate::ops::{
-    copy::Gather,
+    copy::{Contiguous, Gather},
     linear::pruned::Spread,
     products::hybrid::{Hybrid, Round},
     staged::{
         FlipSign, Matrices, Staged, Unsigned, lower_conv, lower_dense, lower_depthwise, lower_matrices,
+        lower_transposed,
     },
     unary::Map,
 };
@@ -18,7 +19,12 @@ kernels! {}
 #[cfg(hosted)]
 kernels! {
     BatchMatmul {
-        BATCH_MATMUL_HOSTED_F32: (F32, F32) -> F32 = lower_matrices, [Gather, Matrices];
+        BATCH_MATMUL_HOSTED_F32: (F32, F32) -> F32 = lower_matrices::<f32>, [Gather, Matrices<f32>];
+        BATCH_MATMUL_HOSTED_I8: (I8, I8) -> I8 = lower_matrices::<i8>, [Gather, Matrices<i8>];
+    }
+    TransposeConv {
+        TRANSPOSE_CONV_HOSTED_F32: (ANY, F32, F32) -> F32 = lower_transposed::<f32>, [Staged<f32>, Gather, Contiguous];
+        TRANSPOSE_CONV_HOSTED_I8: (ANY, I8, I8) -> I8 = lower_transposed::<i8>, [Staged<i8>, Gather, Contiguous];
     }
     Conv2d {
         CONV_2D_HOSTED_I8: (I8, I8) -> I8 = lower_conv::<i8, i8>, [Staged<i8>, Spread];

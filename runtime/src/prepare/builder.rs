@@ -151,10 +151,7 @@ impl<'a, 'w> PlanBuilder<'a, 'w> {
             return Ok(Value::EMPTY);
         }
         if self.config.mode == Mode::BuiltIn {
-            return self.table_value(data.len(), |table| {
-                table.copy_from_slice(data);
-                Ok(())
-            });
+            return self.list_value(data);
         }
         let offset = data.as_ptr().addr() - self.model.as_ptr().addr();
         require(offset.is_multiple_of(4), "a constant is not aligned")?;
@@ -183,7 +180,12 @@ impl<'a, 'w> PlanBuilder<'a, 'w> {
 
     /// Stores a copy of `values` in the plan.
     pub fn list<T: Plain>(&mut self, values: &[T]) -> Result<Span> {
-        self.table(values.len(), |table| {
+        let value = self.list_value(values)?;
+        Ok(self.span(value))
+    }
+
+    pub(crate) fn list_value<T: Plain>(&mut self, values: &[T]) -> Result<Value> {
+        self.table_value(values.len(), |table| {
             table.copy_from_slice(values);
             Ok(())
         })

@@ -127,6 +127,9 @@ pub(crate) struct Measured<'a> {
     buffers: usize,
 }
 
+/// On hosts, buffers start where no vector straddles two cache lines.
+const VECTOR_ALIGNMENT: usize = 32;
+
 /// The first pass. Its tables stay in the aligned start of `work`, for [`Measured::write`].
 pub(crate) fn measure<'a>(
     model: &'a [u8],
@@ -143,14 +146,15 @@ pub(crate) fn measure<'a>(
     let mut work = Work::new(aligned(work), tensors, 0)?;
     let mut builder = PlanBuilder::new(model, config, &mut work);
     entry::lower_entries(view, &mut builder)?;
-    let mut ends = builder.cursors;
+    let (mut ends, alignment) =
+        (builder.cursors, if builder.is_hosted() { VECTOR_ALIGNMENT } else { ALIGNMENT });
     ends.tables = ends.tables.next_multiple_of(4);
 
     let (buffers, lists) = work.buffers_and_lists();
     let sizes = Sizes {
         plan: (ends.tables + ends.resets + ends.steps).next_multiple_of(ALIGNMENT),
-        state: ends.state.next_multiple_of(ALIGNMENT),
-        scratch: placement::place(buffers, lists)?,
+        state: ends.state.next_multiple_of(alignment),
+        scratch: placement::place(buffers, lists, alignment)?,
         work: work.bytes().next_multiple_of(ALIGNMENT),
     };
     refuse(sizes.plan > MAX_SIZE, "a plan of 1 GiB or more")?;

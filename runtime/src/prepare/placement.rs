@@ -10,13 +10,15 @@ use crate::shape::MAX_SIZE;
 /// Placing takes time for each pair of buffers that are alive together.
 const MOST_PAIRS: usize = 1 << 26;
 
-/// Places `buffers` and returns the bytes that they span. `lists` has room for two indices a buffer.
-pub(super) fn place(buffers: &mut [Buffer], lists: &mut [u32]) -> Result<usize> {
+/// Places `buffers` at multiples of a power of two, and returns the bytes that they span. `lists` has room for two
+/// indices a buffer.
+pub(super) fn place(buffers: &mut [Buffer], lists: &mut [u32], alignment: usize) -> Result<usize> {
     link_outlivers(buffers);
     let (order, neighbours) = lists.split_at_mut(buffers.len());
     order.iter_mut().zip(0..).for_each(|(entry, index)| *entry = index);
     sort_by_key(order, &|index| (-i64::from(buffers[index as usize].size) << 32) + i64::from(index));
 
+    let aligned = |offset: i64| (offset + alignment as i64 - 1) & -(alignment as i64);
     let (mut total, mut pairs) = (0, 0);
     for &index in &*order {
         let (count, seen) = find_placed_neighbours(buffers, index, neighbours);
@@ -24,11 +26,11 @@ pub(super) fn place(buffers: &mut [Buffer], lists: &mut [u32]) -> Result<usize> 
         refuse(pairs > MOST_PAIRS, "a model that keeps this many tensors alive at once")?;
         let neighbours = &mut neighbours[..count];
         sort_by_key(neighbours, &|other| forbidden(buffers, index, other).start);
-        let mut offset = room_below(buffers, index);
+        let mut offset = aligned(room_below(buffers, index));
         for &other in &*neighbours {
             let range = forbidden(buffers, index, other);
             if range.contains(&offset) {
-                offset = (range.end as u64).next_multiple_of(ALIGNMENT as u64) as i64;
+                offset = aligned(range.end);
             }
         }
         let buffer = &mut buffers[index as usize];
@@ -52,8 +54,7 @@ fn room_below(buffers: &[Buffer], index: u32) -> i64 {
     let mut born = successors.iter().take_while(|other| other.first_step == last_step);
     let is_forwards_only =
         |other: &&Buffer| other.source == index && other.offset == NONE && other.above_source >= size as i32;
-    born.find(is_forwards_only)
-        .map_or(0, |other| (other.below_source.max(0) as u64).next_multiple_of(ALIGNMENT as u64) as i64)
+    born.find(is_forwards_only).map_or(0, |other| other.below_source.max(0).into())
 }
 
 fn link_outlivers(buffers: &mut [Buffer]) {
@@ -128,7 +129,7 @@ mod tests {
     }
 
     fn placed(buffers: &mut [Buffer]) -> usize {
-        place(buffers, &mut vec![0; 2 * buffers.len()]).unwrap()
+        place(buffers, &mut vec![0; 2 * buffers.len()], ALIGNMENT).unwrap()
     }
 
     #[test]

@@ -15,13 +15,13 @@ use crate::ops::window::Slide;
 
 plan_data! {
     /// How the input spreads along one axis.
-    struct Spread {
-        input: u32,
-        output: u32,
-        taps: u16,
-        stride: u16,
+    pub struct Spread {
+        pub input: u32,
+        pub output: u32,
+        pub taps: u16,
+        pub stride: u16,
         /// How many positions are cut from the start of the output.
-        crop: u16,
+        pub crop: u16,
         /// The stride, or 1.
         phases: u16,
     }
@@ -81,14 +81,14 @@ impl Spread {
     }
 }
 
-fn spreads(options: &TransposeConvOptions, [input, output, weights]: [&Shape; 3]) -> Result<[Spread; 2]> {
+pub fn spreads(options: &TransposeConvOptions, [input, output, weights]: [&Shape; 3]) -> Result<[Spread; 2]> {
     let spread = |axis: usize, stride| {
         Spread::new([input[axis], output[axis], weights[axis]], stride, options.padding)
     };
     Ok([spread(1, options.stride_y)?, spread(2, options.stride_x)?])
 }
 
-fn output_shape(inputs: &dyn Inputs) -> Result<Shape> {
+pub fn output_shape(inputs: &dyn Inputs) -> Result<Shape> {
     let size = inputs.input(0)?;
     if size.data.is_some() { Shape::from_signed(size.integers()?) } else { inputs.declared_output(0) }
 }
@@ -155,9 +155,12 @@ fn lower_folded(
     Ok(layer.lower_with::<i8>(weights, bias, &|_| true, plan)?.in_form(Form::Folded))
 }
 
+pub fn layer<'a>(options: &TransposeConvOptions, node: &'a Node) -> Result<Layer<'a>> {
+    Ok(Layer { input: node.input(2)?, bias: node.optional(3)?, ..Layer::new(node, options.activation, 0)? })
+}
+
 pub fn lower<F: Format>(options: &TransposeConvOptions, node: &Node, plan: &mut PlanBuilder) -> Result<()> {
-    let layer =
-        Layer { input: node.input(2)?, bias: node.optional(3)?, ..Layer::new(node, options.activation, 0)? };
+    let layer = layer(options, node)?;
     let input = layers::input::<F>(&layer, Hints::for_images(&layer, options.bias_type), plan)?;
     emit::<F::Number>(options, &layer, input, &output_shape(node)?, plan)
 }

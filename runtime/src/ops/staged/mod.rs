@@ -7,11 +7,13 @@ mod band;
 mod geometry;
 mod matrices;
 mod run;
+mod transposed;
 mod unsigned;
 mod weights;
 
 pub use matrices::{Matrices, lower_matrices};
 pub use run::Staged;
+pub use transposed::lower_transposed;
 pub use unsigned::{FlipSign, Unsigned};
 
 use self::geometry::{Convolution, Geometry};

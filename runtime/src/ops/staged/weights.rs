@@ -21,6 +21,9 @@ pub trait Pack: Number {
         vectors: &[&[usize]],
         plan: &mut PlanBuilder,
     ) -> Result<(Span, bool)>;
+
+    /// The same for sums that start from zero.
+    fn store_unbiased(layer: &Layer, vectors: &[&[usize]], plan: &mut PlanBuilder) -> Result<(Span, bool)>;
 }
 
 impl Pack for i8 {
@@ -37,24 +40,41 @@ impl Pack for i8 {
         vectors: &[&[usize]],
         plan: &mut PlanBuilder,
     ) -> Result<(Span, bool)> {
-        let (layer, constants, mut has_large) = (filters.layer, Constants::of(filters.layer).ok(), false);
-        let start = |channel| match &constants {
-            Some(constants) => Ok(constants.folded_bias(channel)),
-            None => unsigned::folded_bias(layer, channel),
-        };
-        let table = plan.aligned_table(vectors.len(), |table| {
-            for (entry, channels) in table.iter_mut().zip(vectors) {
-                let (mut starts, mut multipliers) = ([0; LANES], [Multiplier::new(0.0)?; LANES]);
-                for (lane, &channel) in channels.iter().enumerate() {
-                    (starts[lane], multipliers[lane]) = (start(channel)?, layer.multiplier(channel)?);
-                    has_large |= multipliers[lane].right_shift < 1;
-                }
-                *entry = Channels { starts, scales: Scales::new(multipliers) };
+        let layer = filters.layer;
+        match Constants::of(layer) {
+            Ok(constants) => {
+                store_scales(layer, vectors, &|channel| Ok(constants.folded_bias(channel)), plan)
             }
-            Ok(())
-        })?;
-        Ok((table, has_large))
+            Err(_) => store_scales(layer, vectors, &|channel| unsigned::folded_bias(layer, channel), plan),
+        }
     }
+
+    fn store_unbiased(layer: &Layer, vectors: &[&[usize]], plan: &mut PlanBuilder) -> Result<(Span, bool)> {
+        layer.check_weight_scales()?;
+        store_scales(layer, vectors, &|_| Ok(0), plan)
+    }
+}
+
+/// [`Pack::store_channels`] for int8, given the `start` of each channel's sum.
+fn store_scales(
+    layer: &Layer,
+    vectors: &[&[usize]],
+    start: &dyn Fn(usize) -> Result<i32>,
+    plan: &mut PlanBuilder,
+) -> Result<(Span, bool)> {
+    let mut has_large = false;
+    let table = plan.aligned_table(vectors.len(), |table| {
+        for (entry, channels) in table.iter_mut().zip(vectors) {
+            let (mut starts, mut multipliers) = ([0; LANES], [Multiplier::new(0.0)?; LANES]);
+            for (lane, &channel) in channels.iter().enumerate() {
+                (starts[lane], multipliers[lane]) = (start(channel)?, layer.multiplier(channel)?);
+                has_large |= multipliers[lane].right_shift < 1;
+            }
+            *entry = Channels { starts, scales: Scales::new(multipliers) };
+        }
+        Ok(())
+    })?;
+    Ok((table, has_large))
 }
 
 impl Pack for f32 {
@@ -75,13 +95,17 @@ impl Pack for f32 {
             })?;
         Ok((table, false))
     }
+
+    fn store_unbiased(_: &Layer, vectors: &[&[usize]], plan: &mut PlanBuilder) -> Result<(Span, bool)> {
+        Ok((plan.aligned_table::<[f32; LANES]>(vectors.len(), |_| Ok(()))?, false))
+    }
 }
 
 /// A layer whose weights and bias are constants, or have been widened from constants.
 pub struct Filters<'a> {
     pub layer: &'a Layer<'a>,
-    weights: Value,
-    bias: Value,
+    pub weights: Value,
+    pub bias: Value,
     /// The channels to compute.
     pub kept: Vec<usize>,
     /// Only uint8 weights have one.
@@ -90,17 +114,23 @@ pub struct Filters<'a> {
 
 impl<'a> Filters<'a> {
     pub fn of<T: Pack>(layer: &'a Layer<'a>, plan: &mut PlanBuilder) -> Result<Self> {
+        let filters = Self::without_values::<T>(layer, plan)?;
+        let bias = layer.bias.as_ref().map_or(Ok(Value::EMPTY), |bias| plan.fixed_value(bias))?;
+        Ok(Self { weights: plan.fixed_value(&layer.weights)?, bias, ..filters })
+    }
+
+    /// For a layer whose constants are neither in the model nor in the plan yet.
+    pub fn without_values<T: Pack>(layer: &'a Layer<'a>, plan: &PlanBuilder) -> Result<Self> {
         let is_unsigned = layer.weights.dtype == TensorType::Uint8;
         only_if(layer.output.elements() > 0 && (is_unsigned || !layer.has_offset_weights()))?;
-        let bias =
-            layer.checked_bias(T::Sum::TYPE)?.map_or(Ok(Value::EMPTY), |bias| plan.fixed_value(bias))?;
-        let weights = plan.fixed_value(&layer.weights)?;
+        layer.checked_bias(T::Sum::TYPE)?;
         T::check(layer, plan)?;
         if layer.weights.dtype == TensorType::Int8 {
             layer.check_weight_scales()?;
         }
-        let zero_point = if is_unsigned { layer.weights.zero_point()? } else { 0 };
-        Ok(Self { layer, weights, bias, kept: (0..layer.channels()).collect(), zero_point })
+        let (kept, zero_point) =
+            ((0..layer.channels()).collect(), if is_unsigned { layer.weights.zero_point()? } else { 0 });
+        Ok(Self { layer, weights: Value::EMPTY, bias: Value::EMPTY, kept, zero_point })
     }
 
     /// The channels of each vector. No vector spans two groups.
