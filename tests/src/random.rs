@@ -92,14 +92,25 @@ impl Network {
 
     /// A layer whose weights have `dims`, and the output channels along `axis`.
     fn layer(&mut self, operator: Operator, input: ValueId, dims: &[usize], axis: usize) -> ValueId {
-        let (shape, channels, output) =
-            (Shape::new(dims.iter().copied()).unwrap(), dims[axis], self.affine());
+        let output = self.affine();
+        let [weights, bias] = self.constants(&operator, input, (dims, axis), output);
+        self.add(operator, &[input, weights, bias], output)
+    }
+
+    /// The weights and the bias of such a layer.
+    fn constants(
+        &mut self,
+        operator: &Operator,
+        input: ValueId,
+        (dims, axis): (&[usize], usize),
+        output: Affine,
+    ) -> [ValueId; 2] {
+        let (shape, channels) = (Shape::new(dims.iter().copied()).unwrap(), dims[axis]);
         if self.is_float {
             let reach = 2.0 / ((shape.elements() / channels) as f32).sqrt();
             let mut values = |len| Vec::from_iter((0..len).map(|_| reach * (2.0 * self.rng.f32() - 1.0)));
             let (weights, bias) = (Value::constant(shape, values(shape.elements())), values(channels));
-            let inputs = [input, self.graph.add_value(weights), self.graph.vector::<f32>(bias).unwrap()];
-            return self.add(operator, &inputs, output);
+            return [self.graph.add_value(weights), self.graph.vector::<f32>(bias).unwrap()];
         }
         // Mostly uniform weights; but also the two that overflow narrow sums, and pruned filters.
         let kinds: Vec<_> =
@@ -127,8 +138,7 @@ impl Network {
         }
         let bias = (0..channels).map(|_| (spread * (2.0 * self.rng.f32() - 1.0)) as i32).collect();
         let weights = self.graph.add_value(Value { scales: Scales::symmetric(scales, axis), ..weights });
-        let bias = self.graph.vector::<i32>(bias).unwrap();
-        self.add(operator, &[input, weights, bias], output)
+        [weights, self.graph.vector::<i32>(bias).unwrap()]
     }
 
     /// Adds a convolution.
@@ -151,6 +161,25 @@ impl Network {
             &[filters, taps[0], taps[1], self.shape(input)[3] / groups],
             0,
         )
+    }
+
+    /// Adds a transposed convolution that multiplies the image's sides by the strides.
+    pub fn transposed_conv(&mut self, input: ValueId, filters: usize, sliding: Sliding) -> ValueId {
+        let (Sliding { taps, stride: [stride_y, stride_x], .. }, output) = (sliding, self.affine());
+        let [batch, height, width, depth] = self.shape(input).dims().unwrap();
+        let operator =
+            Operator::TransposeConv(TransposeConvOptions { stride_x, stride_y, ..Default::default() });
+        let [weights, bias] =
+            self.constants(&operator, input, (&[filters, taps[0], taps[1], depth], 0), output);
+        let size = vec![batch as i32, height as i32 * stride_y, width as i32 * stride_x, filters as i32];
+        let size = self.graph.vector(size).unwrap();
+        self.add(operator, &[size, weights, input, bias], output)
+    }
+
+    /// Adds an operator that keeps its input's scale, and takes a list of `axes`.
+    pub fn along(&mut self, operator: Operator, input: ValueId, axes: &[i32]) -> ValueId {
+        let axes = self.graph.vector(axes.to_vec()).unwrap();
+        self.graph.rearrange(operator, &[input, axes]).unwrap()
     }
 
     /// Adds a depthwise convolution.

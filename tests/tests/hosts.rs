@@ -1,6 +1,7 @@
 //! Each back end that runs here, with and without threads, against the portable loops.
 
 use flatling_cases::Case;
+use flatling_runtime::schema::options::BatchMatmulOptions;
 use flatling_runtime::{Backend, Config, Interpreter, Mode, Operator, Plan, Threads, kernels};
 use flatling_tests::backends;
 use flatling_tests::random::{Network, Sliding, chain_up_to, reference};
@@ -87,6 +88,46 @@ fn functions_of_two_values_with_broadcasting() {
         check_seeds(2, |mut network| {
             let inputs = [network.input(&others[0]), network.input(&other)];
             let output = network.apply(operator.clone(), &inputs);
+            network.finish(output)
+        });
+    }
+}
+
+#[test]
+fn products_of_two_computed_matrices() {
+    for (rows, depth, columns, transpose_right) in [(7, 3, 2, false), (53, 71, 67, false), (50, 18, 29, true)]
+    {
+        check_seeds(2, |mut network| {
+            let right = if transpose_right { [3, columns, depth] } else { [3, depth, columns] };
+            let inputs = [network.input(&[2, 3, rows, depth]), network.input(&right)];
+            let options = BatchMatmulOptions { transpose_right, ..Default::default() };
+            let output = network.apply(Operator::BatchMatmul(options), &inputs);
+            network.finish(output)
+        });
+    }
+}
+
+#[test]
+fn transposed_convolutions_with_every_crop() {
+    for (taps, stride) in [(2, 2), (3, 1), (3, 2), (4, 2), (5, 3), (7, 2)] {
+        check_seeds(1, |mut network| {
+            let input = network.input(&[2, 9, 5, 19]);
+            let output = network.transposed_conv(input, 11, Sliding::square(taps, stride));
+            network.finish(output)
+        });
+    }
+}
+
+#[test]
+fn transposes_and_reductions_with_partial_tiles() {
+    let (mean, greatest) = (Operator::Mean(Default::default()), Operator::ReduceMax(Default::default()));
+    let transposes =
+        [[0, 3, 1, 2], [0, 2, 3, 1], [2, 0, 3, 1]].map(|axes| (&Operator::Transpose, axes.to_vec()));
+    let reductions = [vec![1, 2], vec![3], vec![0, 2]].map(|axes| [(&mean, axes.clone()), (&greatest, axes)]);
+    for (operator, axes) in transposes.iter().chain(reductions.as_flattened()) {
+        check_seeds(1, |mut network| {
+            let input = network.input(&[2, 17, 21, 75]);
+            let output = network.along((*operator).clone(), input, axes);
             network.finish(output)
         });
     }

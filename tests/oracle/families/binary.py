@@ -79,6 +79,12 @@ def power(m: Model, op: str, dtype: str) -> None:
     m.op(op, [a, b], Tensor(dtype, shape))
 
 
+@covers("POW", litert="float32_square float32_cube")
+def small_power(m: Model, op: str, types: str) -> None:
+    x, exponent = m.input("float32", m.shape()), 2 if types.endswith("square") else 3
+    m.op(op, [x, m.constant(m.pick(exponent, [exponent]), "float32")], x.like())
+
+
 @covers("SQUARED_DIFFERENCE", "float32 int8 int16 int32")
 def squared_difference(m: Model, op: str, dtype: str) -> None:
     (first, second), shape = shapes(m, most_rank=4)
