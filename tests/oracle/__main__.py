@@ -50,7 +50,7 @@ def record(variants: list[Variant], numbers: range, folder: Path, verbose: bool)
 
 def compare(cases: list[Case], folder: Path) -> dict[str, list[Result]]:
     """Flatling's results for each variant."""
-    test = "cargo test -q --workspace --exclude schema-gen --test operators recorded_results_hold".split()  # noqa: SIM905
+    test = "cargo xtask test -q --test operators recorded_results_hold".split()  # noqa: SIM905
     subprocess.run(
         test, cwd=ROOT, env=os.environ | {"FLATLING_CASES": str(folder)}, stdout=subprocess.DEVNULL
     )

@@ -166,10 +166,10 @@ def operator_code(operator: str) -> Any:
 
 
 def subgraph_table(graph: Graph, operators: list[str], buffers: list[Any]) -> Any:
-    tensors = graph.tensors()
+    tensors = {tensor: index for index, tensor in enumerate(graph.tensors())}
 
     def indices(some: Sequence[Tensor | None]) -> list[int]:
-        return [tensors.index(tensor) if tensor else -1 for tensor in some]
+        return [tensors[tensor] if tensor else -1 for tensor in some]
 
     nodes = [
         table(

@@ -12,6 +12,12 @@ const FIRMWARE: [&str; 2] = ["no_std_example", "tests/on_target"];
 
 pub fn main() -> Result<()> {
     let deny = |command: &mut Command| run(command.args(["--locked", "--quiet", "--", "-D", "warnings"]));
+    // In this profile the macros are the ones that firmware is built with, so they are compiled once.
+    let for_core = |folder, target| {
+        let mut clippy = firmware_cargo(folder, "clippy", target)?;
+        clippy.arg("--release");
+        anyhow::Ok(clippy)
+    };
     run(cargo(".").args(["fmt", "--all", "--check"]))?;
     for folder in FIRMWARE.into_iter().chain(["examples/embassy", "fuzz"]) {
         run(cargo(folder).args(["fmt", "--check"]))?;
@@ -20,18 +26,18 @@ pub fn main() -> Result<()> {
     deny(cargo("fuzz").args(["clippy", "--target-dir"]).arg(root().join("target/fuzz")))?;
     for core in Core::ALL {
         for folder in ["runtime"].into_iter().chain(FIRMWARE) {
-            deny(&mut firmware_cargo(folder, "clippy", core.target())?)?;
+            deny(&mut for_core(folder, core.target())?)?;
         }
     }
     for (folder, features) in
         [("no_std_example", "loaded,profile"), ("runtime", "defmt"), ("examples/embassy", "")]
     {
-        deny(firmware_cargo(folder, "clippy", Core::M4.target())?.args(["--features", features]))?;
+        deny(for_core(folder, Core::M4.target())?.args(["--features", features]))?;
     }
     for core in [Core::M4, Core::Rv32] {
-        deny(&mut firmware_cargo("bindings/firmware", "clippy", core.target())?)?;
+        deny(&mut for_core("bindings/firmware", core.target())?)?;
     }
     deny(crate::aarch64::cross_cargo("clippy")?.args(["-p", "flatling-runtime", "--features", "std"]))?;
     // The ESP32-C3 has no atomics.
-    deny(&mut firmware_cargo("runtime", "clippy", "riscv32imc-unknown-none-elf")?)
+    deny(&mut for_core("runtime", "riscv32imc-unknown-none-elf")?)
 }

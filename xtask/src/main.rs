@@ -26,7 +26,11 @@ enum Task {
         core: Core,
     },
     /// Run every test, the emulated ones included
-    Test,
+    Test {
+        /// For `cargo test`, such as `--test hosts`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Run rustfmt and clippy on every crate, for every target
     Lint,
     /// Build firmware that invokes a model once between two calls of `bench_mark`
@@ -68,7 +72,7 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo { core } => demo::main(core),
-        Task::Test => test(),
+        Task::Test { arguments } => test(&arguments),
         Task::Lint => lint::main(),
         Task::Firmware { core, model, input, out, loaded } => {
             let sample = Invocation::new(&model, input.as_deref())?.sample;
@@ -83,13 +87,16 @@ fn main() -> Result<()> {
     }
 }
 
-fn test() -> Result<()> {
+fn test(arguments: &[String]) -> Result<()> {
     // Whatever needs the user's help should say so before the long part starts.
     for core in Core::ALL {
         xtask::setup::firmware_cargo(".", "build", core.target())?;
         Board::of(core).install()?;
     }
-    run(cargo(".").args(["test", "--workspace", "--locked", "--no-fail-fast", "--exclude", "schema-gen"]))
+    // These have no tests of this kind, and their features would make the tasks' own build useless here.
+    let others =
+        ["schema-gen", "flatling-android", "flatling-python"].map(|name| format!("--exclude={name}"));
+    run(cargo(".").args(["test", "--workspace", "--locked", "--no-fail-fast"]).args(others).args(arguments))
 }
 
 fn schema(check: bool) -> Result<()> {

@@ -1,16 +1,21 @@
 //! Installs what a task needs, the first time that it needs it.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
 
 use crate::{cargo, read, root, run};
 
-/// Tests ask from several threads, and installers do not like company.
-static INSTALLING: Mutex<()> = Mutex::new(());
+/// Waits for a turn to install, which lasts as long as the file. Several threads and tasks may want one.
+fn turn() -> Result<File> {
+    fs::create_dir_all(root().join("target"))?;
+    let file = File::create(root().join("target/installing.lock"))?;
+    file.lock()?;
+    Ok(file)
+}
 
 /// Programs that come from the system's package manager.
 #[derive(Clone, Copy)]
@@ -65,7 +70,7 @@ impl Packages {
 
     /// Makes sure that `program`, which is among these packages, is there.
     pub fn provide(self, program: &str) -> Result<()> {
-        let _alone = INSTALLING.lock();
+        let _alone = turn()?;
         if runs(program) {
             return Ok(());
         }
@@ -144,7 +149,7 @@ pub fn firmware_cargo(folder: &str, subcommand: &str, target: &str) -> Result<Co
 
 /// Lets `command`, which is cargo or runs it, build for `target`.
 pub fn provide_target(command: &mut Command, target: &str) -> Result<()> {
-    let _alone = INSTALLING.lock();
+    let _alone = turn()?;
     let sysroot = PathBuf::from(read(Command::new("rustc").args(["--print", "sysroot"]))?.trim());
     let is_installed = || sysroot.join("lib/rustlib").join(target).exists();
     let private = root().join("target/toolchain");

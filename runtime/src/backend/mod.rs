@@ -46,10 +46,8 @@ type Built = arm_dsp::ArmDsp;
 type Built = helium::Helium;
 #[cfg(backend = "portable")]
 type Built = Portable;
-#[cfg(backend = "riscv")]
-type Built = riscv::Riscv;
-#[cfg(backend = "thumb")]
-type Built = thumb::Thumb;
+#[cfg(any(backend = "riscv", backend = "thumb"))]
+type Built = scalar::Scalar;
 
 #[cfg(not(backend = "portable"))]
 type BuiltUnit = tuned::Tuned<Built>;

@@ -4,16 +4,72 @@ pub mod matmul;
 mod threes;
 pub mod vector;
 
+use core::ops::Range;
+
+#[cfg(backend = "riscv")]
+use super::riscv as isa;
 use super::scale::Scaler;
+#[cfg(backend = "thumb")]
+use super::thumb as isa;
+use super::tuned::{Block, Layers};
 use super::unit::Runs;
+use super::{Backend, Int8, Matrix};
 use crate::fixed_point::Multiplier;
+use crate::ops::linear::Filter;
+use crate::ops::linear::depthwise::Pixels;
+
+/// The back end, on the inner loops of the target's instruction set.
+pub struct Scalar;
+
+impl Int8 for Scalar {
+    const BACKEND: Backend = isa::BACKEND;
+
+    #[inline]
+    fn dot_rows(input: &[i8], zero_point: i32, weights: &[i8], starts: &[i32], sums: &mut [i32]) {
+        isa::vector::dot_rows(input, zero_point, weights, starts, sums);
+    }
+
+    #[inline]
+    fn dot_packed(input: &[i8], packed: &[i8], starts: &[i32], sums: &mut [i32]) {
+        isa::vector::dot_packed(input, packed, starts, sums);
+    }
+}
+
+impl Layers for Scalar {
+    const FILTERS: usize = isa::FILTERS;
+    const LEAST_DEPTH: usize = 1;
+    const CHANNELS: usize = 4;
+
+    #[inline(always)]
+    unsafe fn pack(input: &Matrix<i8>, first: usize, _: &Filter<i8>, panel: &mut [u32]) {
+        matmul::pack(input, first, panel);
+    }
+
+    #[inline(always)]
+    unsafe fn multiply(input: &Matrix<i8>, first: usize, panel: &[u32], block: &Block) {
+        // SAFETY: the caller's.
+        unsafe { isa::matmul::multiply(input.depth(), first, panel, block) };
+    }
+
+    #[inline(always)]
+    unsafe fn depthwise(pixels: &mut Pixels<i8>, channels: Range<usize>) {
+        // SAFETY: the caller's.
+        unsafe { isa::depthwise::convolve(pixels, channels) };
+    }
+
+    #[inline(always)]
+    unsafe fn copy(runs: Runs<i8>, len: usize) {
+        // SAFETY: the caller's.
+        unsafe { copy(runs, len) };
+    }
+}
 
 /// Copies short runs, in words if they are aligned. A call of `memcpy` for each costs much more.
 ///
 /// # Safety
 /// Every run is in bounds, and nothing is empty.
 #[inline(always)]
-pub unsafe fn copy(runs: Runs<i8>, len: usize) {
+unsafe fn copy(runs: Runs<i8>, len: usize) {
     /// Volatile, or the compiler turns the loop back into that call.
     #[inline(always)]
     unsafe fn in_steps<T: Copy, const N: usize>(runs: Runs<i8>, len: usize) {

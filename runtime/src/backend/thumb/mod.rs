@@ -17,59 +17,12 @@ macro_rules! return_sums {
     };
 }
 
-mod depthwise;
-mod matmul;
-mod vector;
+pub mod depthwise;
+pub mod matmul;
+pub mod vector;
 
-use core::ops::Range;
+use super::Backend;
 
-use super::tuned::{Block, Layers};
-use super::unit::Runs;
-use super::{Backend, Int8, Matrix, scalar};
-use crate::ops::linear::Filter;
-use crate::ops::linear::depthwise::Pixels;
-
-pub struct Thumb;
-
-impl Int8 for Thumb {
-    const BACKEND: Backend = Backend::Thumb;
-
-    #[inline]
-    fn dot_rows(input: &[i8], zero_point: i32, weights: &[i8], starts: &[i32], sums: &mut [i32]) {
-        vector::dot_rows(input, zero_point, weights, starts, sums);
-    }
-
-    #[inline]
-    fn dot_packed(input: &[i8], packed: &[i8], starts: &[i32], sums: &mut [i32]) {
-        vector::dot_packed(input, packed, starts, sums);
-    }
-}
-
-impl Layers for Thumb {
-    const FILTERS: usize = 1;
-    const LEAST_DEPTH: usize = 1;
-    const CHANNELS: usize = 4;
-
-    #[inline(always)]
-    unsafe fn pack(input: &Matrix<i8>, first: usize, _: &Filter<i8>, panel: &mut [u32]) {
-        scalar::matmul::pack(input, first, panel);
-    }
-
-    #[inline(always)]
-    unsafe fn multiply(input: &Matrix<i8>, first: usize, panel: &[u32], block: &Block) {
-        // SAFETY: the caller's.
-        unsafe { matmul::multiply(input.depth(), first, panel, block) };
-    }
-
-    #[inline(always)]
-    unsafe fn depthwise(pixels: &mut Pixels<i8>, channels: Range<usize>) {
-        // SAFETY: the caller's.
-        unsafe { depthwise::convolve(pixels, channels) };
-    }
-
-    #[inline(always)]
-    unsafe fn copy(runs: Runs<i8>, len: usize) {
-        // SAFETY: the caller's.
-        unsafe { scalar::copy(runs, len) };
-    }
-}
+pub const BACKEND: Backend = Backend::Thumb;
+/// See [`Layers::FILTERS`](super::tuned::Layers::FILTERS).
+pub const FILTERS: usize = 1;
