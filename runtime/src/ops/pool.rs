@@ -89,7 +89,7 @@ impl Pooling for AverageFloat {
 
     #[inline(always)]
     fn finish(total: f32, count: usize) -> f32 {
-        total / count as f32
+        total * (1.0 / count as f32)
     }
 }
 

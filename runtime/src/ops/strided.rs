@@ -36,6 +36,8 @@ impl<'a> Strided<'a> {
             match (block.strides[1], size) {
                 (1, _) => block.copy_rows(bytes, output, size),
                 (_, 1) => block.copy::<1>(backend, bytes, output),
+                (_, 2) if cfg!(hosted) => block.copy_each(bytes, output, 2),
+                (_, 8) if cfg!(hosted) => block.copy_each(bytes, output, 8),
                 (_, 4) => block.copy::<4>(backend, bytes, output),
                 _ => block.copy_each(bytes, output, size),
             }

@@ -9,6 +9,7 @@ use crate::shape::MAX_SIZE;
 
 /// Placing takes time for each pair of buffers that are alive together.
 const MOST_PAIRS: usize = 1 << 26;
+const ROUNDS_BEFORE_SORTING: usize = 4;
 
 /// Places `buffers` at multiples of a power of two, and returns the bytes that they span. `lists` has room for two
 /// indices a buffer.
@@ -24,13 +25,22 @@ pub(super) fn place(buffers: &mut [Buffer], lists: &mut [u32], alignment: usize)
         let (count, seen) = find_placed_neighbours(buffers, index, neighbours);
         pairs += seen;
         refuse(pairs > MOST_PAIRS, "a model that keeps this many tensors alive at once")?;
-        let neighbours = &mut neighbours[..count];
-        sort_by_key(neighbours, &|other| forbidden(buffers, index, other).start);
-        let mut offset = aligned(room_below(buffers, index));
-        for &other in &*neighbours {
-            let range = forbidden(buffers, index, other);
-            if range.contains(&offset) {
-                offset = aligned(range.end);
+        let (neighbours, mut offset) = (&mut neighbours[..count], aligned(room_below(buffers, index)));
+        // Neighbours mostly lie in the order of their making, and then need no sorting.
+        neighbours.reverse();
+        for round in 0.. {
+            if round == ROUNDS_BEFORE_SORTING {
+                sort_by_key(neighbours, &|other| forbidden(buffers, index, other).start);
+            }
+            let before = offset;
+            for &other in &*neighbours {
+                let range = forbidden(buffers, index, other);
+                if range.contains(&offset) {
+                    offset = aligned(range.end);
+                }
+            }
+            if offset == before {
+                break;
             }
         }
         let buffer = &mut buffers[index as usize];

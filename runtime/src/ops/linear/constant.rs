@@ -55,7 +55,11 @@ impl<'a> Constants<'a> {
 
     /// The bias less what the input's zero point adds to the sum.
     pub fn folded_bias(&self, channel: usize) -> i32 {
-        fold(self.bias(channel), self.weights(channel), self.zero_point)
+        match self.is_interleaved {
+            true => fold(self.bias(channel), self.weights(channel), self.zero_point),
+            // A plain slice vectorizes.
+            false => fold(self.bias(channel), self.row(channel).iter(), self.zero_point),
+        }
     }
 
     /// Whether `channel` can be paired: its weights fit the form, and so does any sum at 256 times its size.

@@ -1,14 +1,22 @@
 //! Packs a layer's constants into vectors of channels.
 
+use alloc::vec;
 use alloc::vec::Vec;
+use core::ops::{Add, Mul, Sub};
+
+use zerocopy::IntoBytes;
 
 use super::geometry::Geometry;
 use super::unsigned;
+use crate::backend::Backend;
 use crate::backend::host::winograd::{EXCESS, WEIGHT_MIX};
 use crate::backend::host::{Channels, Kind, LANES, Number, Scales};
+use crate::ops::activation::clamp;
 use crate::ops::linear::Layer;
 use crate::ops::linear::constant::{Constants, of_channel};
 use crate::ops::prelude::*;
+use crate::ops::strided::Strided;
+use crate::ops::walk::Walk;
 
 /// A type whose layers can be packed.
 pub trait Pack: Number {
@@ -165,61 +173,76 @@ impl<'a> Filters<'a> {
             let scale = if scales.is_empty() { 1.0 } else { scales[channel % scales.len()].get() };
             if is_float && bands.kind() == Kind::Winograd { scale / EXCESS as f32 } else { scale }
         };
-        plan.shared_table(self.weights, form.collect(), |plan| {
-            match (weights.dtype, geometry.layout.weight_bytes) {
-                (TensorType::Int8, 1) => self.store_as::<i8, i8>(geometry, &factor, plan),
-                (TensorType::Int8, 2) => self.store_as::<i8, i16>(geometry, &factor, plan),
-                (TensorType::Int8, _) => self.store_as::<i8, f32>(geometry, &factor, plan),
-                (TensorType::Uint8, 1) => self.store_as::<u8, i8>(geometry, &factor, plan),
-                (TensorType::Uint8, _) => self.store_as::<u8, i16>(geometry, &factor, plan),
-                _ => self.store_as::<f32, f32>(geometry, &factor, plan),
+        let zero_point = self.zero_point as i16;
+        let centred = |weight: u8, _| i16::from(weight) - zero_point;
+        plan.shared_table(self.weights, form.collect(), |plan| match (weights.dtype, is_float) {
+            (TensorType::Uint8, _) => self.store_as(geometry, centred, &factor, plan),
+            (TensorType::Int8, false) => {
+                self.store_as(geometry, |weight: i8, _| i16::from(weight), &factor, plan)
             }
+            (TensorType::Int8, true) => {
+                self.store_as(geometry, |weight: i8, factor| f32::from(weight) * factor, &factor, plan)
+            }
+            _ => self.store_as(geometry, |weight: f32, factor| weight * factor, &factor, plan),
         })
     }
 
-    fn store_as<Stored: Element, Packed: Element>(
+    /// `widen` takes a stored weight and its channel's `factor`.
+    fn store_as<Stored: Element, W: Wide>(
         &self,
         geometry: &Geometry,
+        widen: impl Fn(Stored, f32) -> W,
         factor: &dyn Fn(usize) -> f32,
         plan: &mut PlanBuilder,
     ) -> Result<Span> {
-        let (vectors, group, channels) =
-            (self.vectors(geometry), geometry.layout.group, self.layer.channels());
-        let vector_len = geometry.padded_depth() * LANES;
-        plan.derived_table(
-            self.weights,
-            vectors.len().saturating_mul(vector_len),
-            |weights: &[Stored], table: &mut [Packed]| {
-                let (depth, mut own, mut arranged) = (weights.len() / channels, Vec::new(), Vec::new());
-                for (vector, table) in vectors.iter().zip(table.chunks_exact_mut(vector_len)) {
-                    for (lane, &channel) in vector.iter().enumerate() {
-                        let (factor, zero_point) = (factor(channel), self.zero_point as f32);
-                        let real = |weight: &Stored| (weight.to_f32() - zero_point) * factor;
-                        own.clear();
-                        match self.layer.channel_axis {
-                            0 => own.extend(weights[channel * depth..][..depth].iter().map(real)),
-                            _ => own.extend(of_channel(weights, [channel, channels], true).map(real)),
-                        }
-                        arrange(&own, geometry, &mut arranged);
-                        for (step, weights) in
-                            table.chunks_exact_mut(LANES * group).zip(arranged.chunks_exact(group))
-                        {
-                            let slots = step[lane * group..].iter_mut().zip(weights);
-                            slots.for_each(|(slot, &weight)| *slot = Packed::from_f32(weight));
-                        }
+        let (vectors, layout, channels) = (self.vectors(geometry), geometry.layout, self.layer.channels());
+        let (row_bytes, word) =
+            (geometry.padded_depth() * layout.weight_bytes, layout.group * layout.weight_bytes);
+        // From a row for each channel to a word of each channel in turn.
+        let mut walk = Walk::default();
+        walk.push(row_bytes / word, 1)?;
+        walk.push(LANES, (row_bytes / word).cast_signed())?;
+        let len = vectors.len().saturating_mul(LANES * row_bytes);
+        plan.derived_table(self.weights, len, |weights: &[Stored], table: &mut [u8]| {
+            let (depth, mut own, mut arranged) = (weights.len() / channels, Vec::new(), Vec::new());
+            let mut rows = vec![0; LANES * row_bytes];
+            for (vector, table) in vectors.iter().zip(table.chunks_exact_mut(rows.len())) {
+                rows[vector.len() * row_bytes..].fill(0);
+                for (&channel, row) in vector.iter().zip(rows.chunks_exact_mut(row_bytes)) {
+                    let factor = factor(channel);
+                    let widen = |&weight: &Stored| widen(weight, factor);
+                    own.clear();
+                    match self.layer.channel_axis {
+                        0 => own.extend(weights[channel * depth..][..depth].iter().map(widen)),
+                        _ => own.extend(of_channel(weights, [channel, channels], true).map(widen)),
+                    }
+                    arrange(&own, geometry, &mut arranged);
+                    match layout.weight_bytes {
+                        1 => row
+                            .iter_mut()
+                            .zip(&arranged)
+                            .for_each(|(byte, weight)| *byte = weight.to_i32() as u8),
+                        _ => row.copy_from_slice(arranged.as_bytes()),
                     }
                 }
-            },
-        )
+                Strided::new(&rows, word, walk.axes(), 0).copy(Backend::native(), 0..walk.elements(), table);
+            }
+        })
     }
 }
 
-/// Puts one channel's `weights` in the order of the steps. Whole numbers of their size are exact as floats.
-fn arrange(weights: &[f32], geometry: &Geometry, arranged: &mut Vec<f32>) {
+/// What weights are arranged in: `i16` or `f32`.
+trait Wide: Element + From<i8> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {}
+
+impl Wide for i16 {}
+impl Wide for f32 {}
+
+/// Puts one channel's `weights` in the order of the steps.
+fn arrange<W: Wide>(weights: &[W], geometry: &Geometry, arranged: &mut Vec<W>) {
     let (run_len, width) = (geometry.run_len, usize::from(geometry.bands.window.x.taps));
     let padded_run = run_len.next_multiple_of(geometry.layout.group);
     arranged.clear();
-    arranged.resize(geometry.padded_depth(), 0.0);
+    arranged.resize(geometry.padded_depth(), W::default());
     let (arranged, second) = arranged.split_at_mut(geometry.padded_depth() / geometry.passes);
     let runs = arranged.chunks_exact_mut(padded_run);
     match geometry.bands.kind() {
@@ -233,10 +256,10 @@ fn arrange(weights: &[f32], geometry: &Geometry, arranged: &mut Vec<f32>) {
             let row_len = weights.len() / 3;
             for (index, run) in runs.enumerate() {
                 let (plane, start) = (index * run_len / row_len, index * run_len % row_len);
-                for (row, factor) in weights.chunks_exact(row_len).zip(WEIGHT_MIX[plane].map(f32::from)) {
+                for (row, factor) in weights.chunks_exact(row_len).zip(WEIGHT_MIX[plane].map(W::from)) {
                     run.iter_mut()
                         .zip(&row[start..][..run_len])
-                        .for_each(|(slot, weight)| *slot += factor * weight);
+                        .for_each(|(slot, &weight)| *slot = *slot + factor * weight);
                 }
             }
         }
@@ -245,7 +268,7 @@ fn arrange(weights: &[f32], geometry: &Geometry, arranged: &mut Vec<f32>) {
             .for_each(|(run, weights)| run[..run_len].copy_from_slice(weights)),
     }
     for (first, second) in arranged.iter_mut().zip(second) {
-        *second = *first - first.clamp(-127.0, 127.0);
-        *first -= *second;
+        let fitting = clamp(*first, (-i8::MAX).into(), i8::MAX.into());
+        (*first, *second) = (fitting, *first - fitting);
     }
 }
