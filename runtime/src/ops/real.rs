@@ -2,7 +2,7 @@
 //!
 //! They are good to a few units in the last place. Their polynomials and quotients are minimax fits.
 
-use core::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
+use core::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LOG2_E};
 
 use super::activation::clamp;
 use crate::backend::Backend;
@@ -11,6 +11,9 @@ use crate::backend::Backend;
 const ROUNDER: f32 = 12_582_912.0;
 /// The natural logarithm of 2, as a part whose multiples are exact and the rest.
 const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+
+/// See [`Math::wave`].
+pub const WAVE_REACH: f32 = 8192.0;
 
 /// The functions, for the instructions at hand. It is a constant wherever they are inlined.
 #[derive(Clone, Copy)]
@@ -124,6 +127,21 @@ impl Math {
         clamp(0.5 + self.odd(x, 6.0, [above, below]), 0.0, 1.0)
     }
 
+    /// The sine or else the cosine, to within 3e-7 if `x` is at most [`WAVE_REACH`] in size.
+    #[inline(always)]
+    pub fn wave(self, x: f32, is_sine: bool) -> f32 {
+        /// In two parts whose multiples are exact, and the rest.
+        const PI: [f32; 3] = [201.0 / 64.0, 2029.0 / 2_097_152.0, 1.5099580e-07];
+        const CURVE: [f32; 5] =
+            [-0.166_666_67, 0.008_333_331, -0.000_198_408_48, 2.752_415e-6, -2.386_449_8e-8];
+        let shift = if is_sine { 0.0 } else { 0.5 };
+        let rounded = self.mad(x, FRAC_1_PI, shift) + ROUNDER;
+        let turns = shift - (rounded - ROUNDER);
+        let rest = self.mad(turns, PI[2], self.mad(turns, PI[1], self.mad(turns, PI[0], x)));
+        let sine = self.mad(rest * rest * rest, self.polynomial(rest * rest, CURVE), rest);
+        f32::from_bits(clamp(sine, -1.0, 1.0).to_bits() ^ rounded.to_bits() << 31)
+    }
+
     #[inline(always)]
     pub fn log(self, x: f32) -> f32 {
         const CURVE: [f32; 8] = [
@@ -217,6 +235,16 @@ mod tests {
         assert_close(Math::tanh, libm::tanh, [5e-7, 1e-38]);
         assert_close(Math::log, libm::log, [3e-7, 0.0]);
         assert_close(Math::normal_below, |x| libm::erfc(-x / libm::sqrt(2.0)) / 2.0, [0.0, 3e-7]);
+    }
+
+    #[test]
+    fn waves_are_close_within_their_reach() {
+        const STRETCH: f32 = WAVE_REACH / 120.0;
+        fn near(x: f32) -> f32 {
+            clamp(x, -120.0, 120.0) * STRETCH
+        }
+        assert_close(|math, x| math.wave(near(x), true), |x| libm::sin(near(x as f32).into()), [0.0, 3e-7]);
+        assert_close(|math, x| math.wave(near(x), false), |x| libm::cos(near(x as f32).into()), [0.0, 3e-7]);
     }
 
     #[test]

@@ -144,11 +144,11 @@ pub fn copy_short(from: &[u8], to: &mut [u8]) {
 /// `fill`, likewise.
 #[inline(always)]
 fn fill_short<T: Copy>(slots: &mut [T], value: T) {
-    const CHUNK: usize = 16;
-    match slots.last_chunk_mut::<CHUNK>() {
+    let chunk = [value; 16];
+    match slots.last_chunk_mut() {
         Some(last) if cfg!(hosted) => {
-            *last = [value; CHUNK];
-            slots.as_chunks_mut().0.iter_mut().for_each(|chunk| *chunk = [value; CHUNK]);
+            *last = chunk;
+            slots.as_chunks_mut().0.iter_mut().for_each(|slots| *slots = chunk);
         }
         _ => slots.fill(value),
     }

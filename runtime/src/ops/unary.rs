@@ -29,6 +29,12 @@ pub trait Function: 'static {
     fn apply_with(_: Math, params: &Self::Params, value: Self::In) -> Self::Out {
         Self::apply(params, value)
     }
+
+    /// Whether only [`Function::apply`] is right for `value`.
+    #[inline(always)]
+    fn needs_care(_value: Self::In) -> bool {
+        false
+    }
 }
 
 /// Declares functions that have no options.
@@ -108,6 +114,10 @@ impl<F: Function> Routine for Map<F> {
                 |math| {
                     for (output, &input) in output.iter_mut().zip(input) {
                         *output = F::apply_with(math, params, input);
+                    }
+                    if input.iter().fold(false, |any, &value| any | F::needs_care(value)) {
+                        let pairs = output.iter_mut().zip(input).filter(|pair| F::needs_care(*pair.1));
+                        pairs.for_each(|(output, &input)| *output = F::apply(params, input));
                     }
                 },
             );

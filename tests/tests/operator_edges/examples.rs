@@ -213,3 +213,15 @@ fn bad_operands_are_refused_at_load() {
         assert!(error.contains(reason), "{error}");
     }
 }
+
+#[test]
+fn sines_are_right_at_any_size() {
+    let input = [0.0, 1.0, -8000.0, 1e6, 3e30f32];
+    let file = Model::build(|model| {
+        let input = model.input(Float32, &[5]);
+        vec![model.apply(Sin, &[input])]
+    });
+    for (found, x) in outcome::<f32, f32>(&file, &input).unwrap().into_iter().zip(input) {
+        assert!((f64::from(found) - f64::from(x).sin()).abs() < 3e-7, "{found} at {x}");
+    }
+}

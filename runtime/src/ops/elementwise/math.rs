@@ -6,7 +6,7 @@ use super::arithmetic;
 use crate::ops::activation::clamp;
 use crate::ops::number::{Integer, widen_half};
 use crate::ops::prelude::*;
-use crate::ops::real::Math;
+use crate::ops::real::{Math, WAVE_REACH};
 use crate::ops::unary::{self, Function, float_functions, functions};
 
 float_functions! {
@@ -21,8 +21,6 @@ float_functions! {
     Rsqrt: |math, x| 1.0 / math.sqrt(x);
     Exp: Math::exp;
     Log: Math::log;
-    Sin: |_, x| libm::sinf(x);
-    Cos: |_, x| libm::cosf(x);
     Elu: |math, x| if x < 0.0 { math.exp_minus_one(x) } else { x };
     HardSwish: |_, x| x * clamp(x + 3.0, 0.0, 6.0) / 6.0;
     Cube: |_, x| x * x * x;
@@ -41,6 +39,35 @@ pub fn lower_power(_: &(), node: &Node, plan: &mut PlanBuilder) -> Result<()> {
         Ok([2.0]) => unary::lower::<Square>(&(), node, plan),
         Ok([3.0]) => unary::lower::<Cube>(&(), node, plan),
         _ => arithmetic::lower::<arithmetic::Pow, f32>(&(), node, plan),
+    }
+}
+
+pub struct Wave<const IS_SINE: bool>;
+pub type Sin = Wave<true>;
+pub type Cos = Wave<false>;
+
+impl<const IS_SINE: bool> Function for Wave<IS_SINE> {
+    type Options = ();
+    type Params = ();
+    type In = f32;
+    type Out = f32;
+
+    fn prepare(_: &(), _: &TensorInfo, _: &TensorInfo) -> Result<()> {
+        Ok(())
+    }
+
+    fn apply(_: &(), x: f32) -> f32 {
+        if IS_SINE { libm::sinf(x) } else { libm::cosf(x) }
+    }
+
+    #[inline(always)]
+    fn apply_with(math: Math, _: &(), x: f32) -> f32 {
+        math.wave(x, IS_SINE)
+    }
+
+    #[inline(always)]
+    fn needs_care(x: f32) -> bool {
+        x.abs() > WAVE_REACH
     }
 }
 
