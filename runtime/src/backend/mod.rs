@@ -140,7 +140,7 @@ impl Backend {
         #[cfg(all(hosted, target_arch = "x86_64"))]
         if let Some(vectors) = self.vectors() {
             use host::Isa;
-            return host::enable!(vectors, || work(Math::FUSED));
+            return host::enable!(vectors, || work(Math::AVX2));
         }
         work(Math::BASELINE);
     }

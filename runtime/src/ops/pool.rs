@@ -3,6 +3,7 @@
 use super::activation::Bounds;
 use super::number::greater;
 use super::prelude::*;
+use super::real::Math;
 use super::window::{Slide, Stretch, Window};
 use crate::backend::{Backend, Strides};
 
@@ -207,14 +208,14 @@ impl<P: Pooling> Routine for Pool<P> {
                 let starts = (stretch.first_input..).step_by(window.x.stride.into()).take(stretch.pixels);
                 backend.vectorized_for::<P::Element>(
                     #[inline(always)]
-                    |_| {
+                    |math| {
                         for (start, output) in starts.zip(&mut pixels) {
                             let patch = Patch {
                                 values: &input[start * channels - input_start..],
                                 size: [stretch.y.count, stretch.x.count],
                                 steps: [window.row_step() * channels, channels],
                             };
-                            patch.pool_all::<P>(params.bounds, output);
+                            patch.pool_all::<P>(math, params.bounds, output);
                         }
                     },
                 );
@@ -233,10 +234,13 @@ struct Patch<'a, T> {
 
 impl<T: Element> Patch<'_, T> {
     #[inline(always)]
-    fn pool_all<P: Pooling<Element = T>>(&self, bounds: Bounds, output: &mut [T]) {
-        const WIDE: usize = if cfg!(hosted) { 32 } else { 16 };
-        let done = if Backend::HAS_VECTORS { self.pool::<P, WIDE>(0, bounds, output) } else { 0 };
-        let done = self.pool::<P, { WIDE / 4 }>(done, bounds, output);
+    fn pool_all<P: Pooling<Element = T>>(&self, math: Math, bounds: Bounds, output: &mut [T]) {
+        let done = if math.is_native {
+            self.pool::<P, 8>(self.pool::<P, 32>(0, bounds, output), bounds, output)
+        } else {
+            let done = if Backend::HAS_VECTORS { self.pool::<P, 16>(0, bounds, output) } else { 0 };
+            self.pool::<P, 4>(done, bounds, output)
+        };
         self.pool::<P, 1>(done, bounds, output);
     }
 

@@ -18,9 +18,8 @@ pub const WAVE_REACH: f32 = 8192.0;
 /// The functions, for the instructions at hand. It is a constant wherever they are inlined.
 #[derive(Clone, Copy)]
 pub struct Math {
-    /// Whether multiplying and adding, rounding and roots each take one instruction.
-    #[cfg_attr(not(hosted), expect(dead_code))]
-    is_native: bool,
+    /// Whether these are a host's vectors, where multiplying and adding, rounding and roots each take one instruction.
+    pub is_native: bool,
 }
 
 /// Declares functions that are the standard library's where those are instructions, and else `libm`'s.
@@ -39,9 +38,9 @@ macro_rules! instructions {
 
 impl Math {
     /// With what every core of the target has.
-    pub const BASELINE: Self = Self { is_native: cfg!(target_arch = "aarch64") };
+    pub const BASELINE: Self = Self { is_native: cfg!(all(hosted, target_arch = "aarch64")) };
     #[cfg(all(hosted, target_arch = "x86_64"))]
-    pub const FUSED: Self = Self { is_native: true };
+    pub const AVX2: Self = Self { is_native: true };
 
     instructions! {
         floor: floorf;
@@ -131,7 +130,7 @@ impl Math {
     #[inline(always)]
     pub fn wave(self, x: f32, is_sine: bool) -> f32 {
         /// In two parts whose multiples are exact, and the rest.
-        const PI: [f32; 3] = [201.0 / 64.0, 2029.0 / 2_097_152.0, 1.5099580e-07];
+        const PI: [f32; 3] = [201.0 / 64.0, 2029.0 / 2_097_152.0, 1.509_958e-7];
         const CURVE: [f32; 5] =
             [-0.166_666_67, 0.008_333_331, -0.000_198_408_48, 2.752_415e-6, -2.386_449_8e-8];
         let shift = if is_sine { 0.0 } else { 0.5 };

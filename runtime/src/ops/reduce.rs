@@ -206,10 +206,10 @@ impl<R: Reduction> Routine for Reduce<R> {
                 let output = &mut output[run.positions.clone()];
                 backend.vectorized_for::<R::Element>(
                     #[inline(always)]
-                    |_| {
+                    |math| {
                         let mut done = 0;
                         if run.strides[0] == 1 {
-                            if cfg!(hosted) {
+                            if math.is_native {
                                 done = reducer.fill::<HOSTED_LANES>(&run, done, output);
                             }
                             done = reducer.fill::<LANES>(&run, done, output);

@@ -96,13 +96,19 @@ impl Block {
                     }
                 },
             ),
-            _ => self.copy_each(input, output, SIZE),
+            _ => self.for_each(|from, to| slots[to] = elements[from]),
         }
     }
 
     /// Inlined, so that a constant `size` turns each copy into a load and a store.
     #[inline(always)]
     fn copy_each(self, input: &[u8], output: &mut [u8], size: usize) {
+        self.for_each(|from, to| output[to * size..][..size].copy_from_slice(&input[from * size..][..size]));
+    }
+
+    /// Visits the place of each element in the input and in the output.
+    #[inline(always)]
+    fn for_each(self, mut visit: impl FnMut(usize, usize)) {
         /// Starting such a row would take longer than copying it, so the columns are the outer loop.
         const SHORT_ROW: usize = 8;
         let level = |axis: usize, to: usize| (self.counts[axis], self.strides[axis], to);
@@ -112,7 +118,7 @@ impl Block {
             let (mut from, mut to) =
                 (self.first.wrapping_add_signed(index.cast_signed() * outer.1), index * outer.2);
             for _ in 0..inner.0 {
-                output[to * size..][..size].copy_from_slice(&input[from * size..][..size]);
+                visit(from, to);
                 (from, to) = (from.wrapping_add_signed(inner.1), to + inner.2);
             }
         }

@@ -144,6 +144,9 @@ pub fn clamp(values: &mut [i8], (min, max): (i8, i8)) {
 #[inline(always)]
 pub unsafe fn copy(runs: Runs<i8>, len: usize) {
     /// Copies the words at `offsets`, loading them all first, which pipelines.
+    ///
+    /// # Safety
+    /// Both sides have a word at each offset.
     #[inline(always)]
     unsafe fn words<const N: usize>(from: *const i8, to: *mut i8, offsets: [usize; N]) {
         // SAFETY: the caller's.

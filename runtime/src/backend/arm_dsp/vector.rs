@@ -147,6 +147,9 @@ pub fn dot_packed(input: &[i8], packed: &[i8], starts: &[i32], sums: &mut [i32])
 }
 
 /// [`dot_blocks`] for the first run of `input`. It is apart so that short inputs do not pay for a loop.
+///
+/// # Safety
+/// As for [`dot_blocks`].
 #[inline(never)]
 unsafe fn dot_long_run(
     input: &[i8],

@@ -43,6 +43,8 @@ pub unsafe fn convolve(pixels: &mut Pixels<i8>, channels: Range<usize>) {
     }
 }
 
+/// # Safety
+/// As for [`tiles`].
 #[inline(always)]
 unsafe fn rounding_as<const P: usize, const N: usize, const IS_RECTIFIED: bool>(
     pixels: &mut Pixels<i8>,
@@ -71,6 +73,9 @@ unsafe fn rounding_as<const P: usize, const N: usize, const IS_RECTIFIED: bool>(
 }
 
 /// See [`tiles`]. Each size is a function of its own, since it needs all the registers.
+///
+/// # Safety
+/// As for [`tiles`].
 #[inline(never)]
 unsafe fn in_tiles<const P: usize, const N: usize>(
     pixels: &mut Pixels<i8>,

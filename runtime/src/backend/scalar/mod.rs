@@ -71,6 +71,9 @@ impl Layers for Scalar {
 #[inline(always)]
 unsafe fn copy(runs: Runs<i8>, len: usize) {
     /// Volatile, or the compiler turns the loop back into that call.
+    ///
+    /// # Safety
+    /// As above; `N` of `T` divide the length, and every run is aligned for `T`.
     #[inline(always)]
     unsafe fn in_steps<T: Copy, const N: usize>(runs: Runs<i8>, len: usize) {
         runs.for_each(|from, to| {
