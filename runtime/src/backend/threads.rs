@@ -54,7 +54,7 @@ struct Worker {
 
 /// Threads for [`Interpreter::set_threads`](crate::Interpreter::set_threads). Results do not depend on their number.
 ///
-/// Only convolutions and fully connected layers are shared, and only if they are large enough to gain.
+/// Only convolutions and matrix products are shared, and only if they are large enough to gain.
 pub struct Threads {
     workers: Vec<Worker>,
     /// The multiplications so far in this invocation. Being a `Cell`, it also keeps callers to one at a time.
