@@ -10,7 +10,7 @@ use crate::ops::strided::Strided;
 use crate::ops::walk::{Walk, broadcast_stride};
 
 /// An operand's batch dimensions, and its rows and columns once it is `transposed`.
-fn matrices(shape: &Shape, transposed: bool) -> Result<(Shape, [usize; 2])> {
+pub fn matrices(shape: &Shape, transposed: bool) -> Result<(Shape, [usize; 2])> {
     let [batch @ .., rows, columns] = &**shape else {
         return Err(Cause::Invalid("an operand is not a matrix"));
     };

@@ -58,7 +58,8 @@ where
 {
     only_if(plan.has_vectors() && Layout::of::<T>(plan.backend(), Kind::Matrix).group == group::<T>())?;
     let layer = batch_matmul::layer(options, node)?;
-    let (columns, height) = (layer.channels(), layer.output.shape[layer.output.shape.len() - 2]);
+    let (columns, (_, [height, _])) =
+        (layer.channels(), batch_matmul::matrices(&layer.input.shape, options.transpose_left)?);
     only_if(height >= LEAST_ROWS && columns > 1 && layer.weights.elements() <= MOST_PACKED)?;
     let right_zero = if layer.has_offset_weights() { layer.weights.zero_point()? } else { 0 };
     let every: Vec<usize> = (0..columns).collect();
