@@ -12,6 +12,8 @@ pub const MAX_RANK: usize = 6;
 /// such numbers fit in 32 bits, so hosts and microcontrollers plan alike.
 pub(crate) const MAX_SIZE: usize = (1 << 30) - 1;
 
+const NO_SUCH_AXIS: &str = "an axis is out of range";
+
 /// The dimensions of a tensor. The product of any of them is below 2^30.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Shape {
@@ -70,7 +72,7 @@ impl Shape {
     /// An axis as an index, counting a negative one from the end.
     pub fn axis(&self, axis: i64) -> Result<usize> {
         let rank = i64::from(self.rank);
-        require((-rank..rank).contains(&axis), "an axis is out of range")?;
+        require((-rank..rank).contains(&axis), NO_SUCH_AXIS)?;
         Ok(if axis < 0 { axis + rank } else { axis } as usize)
     }
 
@@ -79,13 +81,15 @@ impl Shape {
         self.inserted(0, 1)?.axis(axis)
     }
 
-    /// This shape with `dim` inserted before `axis`, which is at most the rank.
+    /// This shape with `dim` inserted before `axis`.
     pub fn inserted(&self, axis: usize, dim: usize) -> Result<Self> {
+        require(axis <= self.len(), NO_SUCH_AXIS)?;
         Self::joined(&[&self[..axis], &[dim], &self[axis..]])
     }
 
-    /// This shape without dimension `axis`, which it must have.
+    /// This shape without dimension `axis`.
     pub fn without(&self, axis: usize) -> Result<Self> {
+        require(axis < self.len(), NO_SUCH_AXIS)?;
         Self::joined(&[&self[..axis], &self[axis + 1..]])
     }
 
@@ -162,6 +166,11 @@ mod tests {
         assert_eq!(Shape::new([0, 1 << 20]).unwrap().elements(), 0);
         assert!(Shape::from_signed([2, -1]).is_err());
         assert!(Shape::new([1; 7]).is_err());
+    }
+
+    #[test]
+    fn a_missing_axis_is_an_error() {
+        assert!(Shape::default().without(0).is_err() && Shape::default().inserted(1, 2).is_err());
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::Result;
 use xtask::board::Core;
 use xtask::setup::firmware_cargo;
-use xtask::{cargo, root, run};
+use xtask::{cargo, run};
 
 /// The crates that are built for every core.
 const FIRMWARE: [&str; 2] = ["no_std_example", "tests/on_target"];
@@ -19,11 +19,10 @@ pub fn main() -> Result<()> {
         anyhow::Ok(clippy)
     };
     run(cargo(".").args(["fmt", "--all", "--check"]))?;
-    for folder in FIRMWARE.into_iter().chain(["examples/embassy", "fuzz"]) {
+    for folder in FIRMWARE.into_iter().chain(["examples/embassy"]) {
         run(cargo(folder).args(["fmt", "--check"]))?;
     }
     deny(cargo(".").args(["clippy", "--workspace", "--all-targets"]))?;
-    deny(cargo("fuzz").args(["clippy", "--target-dir"]).arg(root().join("target/fuzz")))?;
     for core in Core::ALL {
         for folder in ["runtime"].into_iter().chain(FIRMWARE) {
             deny(&mut for_core(folder, core.target())?)?;

@@ -94,8 +94,8 @@ fn test(arguments: &[String]) -> Result<()> {
         Board::of(core).install()?;
     }
     // These have no tests of this kind, and their features would make the tasks' own build useless here.
-    let others =
-        ["schema-gen", "flatling-android", "flatling-python"].map(|name| format!("--exclude={name}"));
+    let others = ["schema-gen", "flatling-fuzz", "flatling-android", "flatling-python"]
+        .map(|name| format!("--exclude={name}"));
     run(cargo(".").args(["test", "--workspace", "--locked", "--no-fail-fast"]).args(others).args(arguments))
 }
 

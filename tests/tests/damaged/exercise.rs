@@ -8,11 +8,22 @@ const MOST_SIGNATURES: usize = 3;
 
 /// Loads and runs `bytes`. Any result is fine, but not a panic. The length picks the configuration.
 pub fn exercise(bytes: &[u8]) -> Result<(), Error> {
-    let mut random = fastrand::Rng::with_seed(bytes.len() as u64);
+    // Most files are whole words long.
+    exercise_as(bytes, bytes.len() as u64 / 4)
+}
+
+/// The same, in the configuration that `seed` picks. Any four in a row cover each mode, and the fastest kernels.
+pub fn exercise_as(bytes: &[u8], seed: u64) -> Result<(), Error> {
+    let mut random = fastrand::Rng::with_seed(seed);
     let mut config = Config::new(kernels::ALL);
-    config.backend =
-        *random.choice(Vec::from_iter(Backend::ALL.iter().filter(|b| b.is_available()))).unwrap();
-    config.mode = random.choice([Mode::Loaded, Mode::BuiltIn, Mode::Hosted]).unwrap();
+    let backend = *random.choice(Vec::from_iter(Backend::ALL.iter().filter(|b| b.is_available()))).unwrap();
+    let ways = [
+        (backend, Mode::Loaded),
+        (backend, Mode::BuiltIn),
+        (backend, Mode::Hosted),
+        (Backend::native(), Mode::Hosted),
+    ];
+    (config.backend, config.mode) = ways[seed as usize % ways.len()];
     config.preserve = random
         .choice([Preserve::Outputs, Preserve::Outputs, Preserve::Inputs, Preserve::Everything])
         .unwrap();

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::{env, fs, panic};
 
-use exercise::exercise;
+use exercise::{exercise, exercise_as};
 use prost::Message;
 
 thread_local! {
@@ -133,7 +133,8 @@ fn damaged_sources_never_panic() {
 fn extreme_models_neither_panic_nor_hang() {
     let mut tally = Tally::default();
     for path in files("damaged", "tflite") {
-        tally.try_model(path.file_stem().unwrap().to_str().unwrap(), &fs::read(&path).unwrap());
+        let (name, model) = (path.file_name().unwrap().to_str().unwrap(), fs::read(&path).unwrap());
+        (0..4).for_each(|seed| tally.attempt(name, &model, || exercise_as(&model, seed)));
     }
     for path in files("damaged", "source") {
         let (name, bytes) = (path.file_name().unwrap().to_str().unwrap(), fs::read(&path).unwrap());
