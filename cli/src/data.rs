@@ -83,7 +83,7 @@ impl DataArguments {
     fn options(&self) -> DataOptions {
         let or = |list: &[f64], neutral| if list.is_empty() { vec![neutral] } else { list.to_vec() };
         let scaling = Scaling { mean: or(&self.mean, 0.0), scale: or(&self.scale, 1.0) };
-        let scaling = Some(scaling).filter(|_| !self.mean.is_empty() || !self.scale.is_empty());
+        let scaling = (!self.mean.is_empty() || !self.scale.is_empty()).then_some(scaling);
         DataOptions {
             scaling: self.pixels.as_deref().and_then(Scaling::of_pixels).or(scaling),
             channel_axis: self.channel_axis,

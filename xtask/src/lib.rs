@@ -5,11 +5,14 @@ pub mod cost;
 pub mod elf;
 pub mod firmware;
 pub mod setup;
+mod toolchain;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+// See Cargo.toml.
+use {getrandom as _, once_cell as _};
 
 /// The top folder of the repository.
 pub fn root() -> &'static Path {

@@ -1,18 +1,18 @@
 //! Installs what a task needs, the first time that it needs it.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
 
-use crate::{cargo, read, root, run};
+pub use crate::toolchain::provide_target;
+use crate::{cargo, read, root};
 
-/// Waits for a turn to install, which lasts as long as the file. Several threads and tasks may want one.
-fn turn() -> Result<File> {
+/// Waits for a turn at the installer of that `name`, which lasts as long as the file. Several threads and tasks may want one.
+pub(crate) fn turn(name: &str) -> Result<File> {
     fs::create_dir_all(root().join("target"))?;
-    let file = File::create(root().join("target/installing.lock"))?;
+    let file = File::create(root().join(format!("target/{name}.lock")))?;
     file.lock()?;
     Ok(file)
 }
@@ -70,7 +70,7 @@ impl Packages {
 
     /// Makes sure that `program`, which is among these packages, is there.
     pub fn provide(self, program: &str) -> Result<()> {
-        let _alone = turn()?;
+        let _alone = turn("packages")?;
         if runs(program) {
             return Ok(());
         }
@@ -145,46 +145,4 @@ pub fn firmware_cargo(folder: &str, subcommand: &str, target: &str) -> Result<Co
     command.env_remove("RUSTFLAGS").env_remove("CARGO_ENCODED_RUSTFLAGS");
     provide_target(&mut command, target)?;
     Ok(command)
-}
-
-/// Lets `command`, which is cargo or runs it, build for `target`.
-pub fn provide_target(command: &mut Command, target: &str) -> Result<()> {
-    let _alone = turn()?;
-    let sysroot = PathBuf::from(read(Command::new("rustc").args(["--print", "sysroot"]))?.trim());
-    let is_installed = || sysroot.join("lib/rustlib").join(target).exists();
-    let private = root().join("target/toolchain");
-    if !is_installed() && !private.exists() {
-        eprintln!("installing the {target} target");
-        // Some machines reach no toolchain server. They build `core` from source, below.
-        let _ = read(Command::new("rustup").args(["target", "add", target]));
-    }
-    if !is_installed() || private.exists() {
-        let advice = || {
-            format!("the {target} target is missing. Install it with:\n\n    rustup target add {target}\n")
-        };
-        toolchain_with_source(&sysroot, &private).with_context(advice)?;
-        let path = env::var_os("PATH").unwrap_or_default();
-        command
-            .env("PATH", env::join_paths([private.join("bin")].into_iter().chain(env::split_paths(&path)))?);
-        command.env("RUSTC", private.join("bin/rustc")).env("RUSTC_BOOTSTRAP", "1");
-        command.env("CARGO_UNSTABLE_BUILD_STD", if target.contains("-none-") { "core" } else { "std" });
-    }
-    Ok(())
-}
-
-/// Makes `private` a copy of the toolchain that has the standard library's source, from conda-forge.
-fn toolchain_with_source(sysroot: &Path, private: &Path) -> Result<()> {
-    if private.exists() {
-        return Ok(());
-    }
-    let version = read(Command::new("rustc").arg("--version"))?;
-    let package = format!("rust-src={}", version.split(' ').nth(1).unwrap_or_default());
-    let scratch = tempfile::tempdir_in(root().join("target"))?;
-    let (source, copy) = (scratch.path().join("source"), scratch.path().join("toolchain"));
-    from_conda(&package, &source)?;
-    run(Command::new("cp").arg("-a").args([sysroot, &copy]))?;
-    if !copy.join("lib/rustlib/src").exists() {
-        fs::rename(source.join("lib/rustlib/src"), copy.join("lib/rustlib/src"))?;
-    }
-    Ok(fs::rename(copy, private)?)
 }

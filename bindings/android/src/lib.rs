@@ -5,35 +5,38 @@
 #![allow(unsafe_code, non_snake_case)]
 
 use std::error::Error;
-use std::panic::{self, AssertUnwindSafe};
 use std::slice;
 
 use flatling_runtime::Shape;
 use flatling_runtime::owned::{Model, Options, OwnedInterpreter, Signature, TensorId};
-use jni::JNIEnv;
-use jni::objects::{GlobalRef, JByteBuffer, JClass, JIntArray, JObject};
+use jni::objects::{JByteBuffer, JClass, JIntArray, JObject};
+use jni::refs::Global;
+use jni::strings::{JNIStr, JNIString};
 use jni::sys::{jboolean, jfloat, jint, jlong, jobject};
+use jni::{Env, EnvUnowned, Outcome, jni_str};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const BAD_ARGUMENT: &str = "java/lang/IllegalArgumentException";
-const BAD_STATE: &str = "java/lang/IllegalStateException";
+const BAD_ARGUMENT: &JNIStr = jni_str!("java/lang/IllegalArgumentException");
+const BAD_STATE: &JNIStr = jni_str!("java/lang/IllegalStateException");
 
 /// Runs `work`, and throws its error or its panic as `exception`.
-fn guard<T: Default>(env: &mut JNIEnv, exception: &str, work: impl FnOnce(&mut JNIEnv) -> Result<T>) -> T {
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(env)));
-    outcome.unwrap_or_else(|_| Err("a fault in flatling stopped this call".into())).unwrap_or_else(|error| {
-        // If the JVM has thrown already, that exception stands.
-        if !env.exception_check().unwrap_or(true) {
-            _ = env.throw_new(exception, error.to_string());
-        }
-        T::default()
-    })
+fn guard<T: Default>(mut env: EnvUnowned, exception: &JNIStr, work: impl FnOnce(&mut Env) -> Result<T>) -> T {
+    let message = match env.with_env(work).into_outcome() {
+        Outcome::Ok(value) => return value,
+        Outcome::Err(error) => error.to_string(),
+        Outcome::Panic(_) => "a fault in flatling stopped this call".into(),
+    };
+    // If the JVM has thrown already, that exception stands.
+    _ = env.with_env(|env| {
+        if env.exception_check() { Ok(()) } else { env.throw_new(exception, JNIString::new(message)) }
+    });
+    T::default()
 }
 
 struct DirectBuffer {
     bytes: &'static [u8],
-    _reference: GlobalRef,
+    _reference: Global<JByteBuffer<'static>>,
 }
 
 impl AsRef<[u8]> for DirectBuffer {
@@ -43,8 +46,8 @@ impl AsRef<[u8]> for DirectBuffer {
 }
 
 #[unsafe(export_name = "Java_flatling_Native_open")]
-unsafe extern "system" fn open(mut env: JNIEnv, _: JClass, file: JByteBuffer, threads: jint) -> jlong {
-    guard(&mut env, BAD_ARGUMENT, |env| {
+unsafe extern "system" fn open(env: EnvUnowned, _: JClass, file: JByteBuffer, threads: jint) -> jlong {
+    guard(env, BAD_ARGUMENT, |env| {
         let (address, len) = (env.get_direct_buffer_address(&file)?, env.get_direct_buffer_capacity(&file)?);
         // SAFETY: the reference keeps the buffer's memory, and the caller leaves that unchanged.
         let bytes = unsafe { slice::from_raw_parts(address, len) };
@@ -60,7 +63,7 @@ fn pointer(handle: jlong) -> *mut OwnedInterpreter {
 }
 
 #[unsafe(export_name = "Java_flatling_Native_close")]
-unsafe extern "system" fn close(_: JNIEnv, _: JClass, handle: jlong) {
+unsafe extern "system" fn close(_: EnvUnowned, _: JClass, handle: jlong) {
     // SAFETY: the handle came from `open`, and is not used again.
     drop(unsafe { Box::from_raw(pointer(handle)) });
 }
@@ -69,10 +72,10 @@ unsafe extern "system" fn close(_: JNIEnv, _: JClass, handle: jlong) {
 macro_rules! methods {
     ($($name:ident($env:pat, $this:ident $(, $argument:ident: $type:ty)*) -> $result:ty, $exception:ident $body:block)*) => {$(
         #[unsafe(export_name = concat!("Java_flatling_Native_", stringify!($name)))]
-        unsafe extern "system" fn $name(mut env: JNIEnv, _: JClass, handle: jlong, $($argument: $type),*) -> $result {
+        unsafe extern "system" fn $name(env: EnvUnowned, _: JClass, handle: jlong, $($argument: $type),*) -> $result {
             // SAFETY: the handle is open, and Kotlin holds its lock.
             let $this = unsafe { &mut *pointer(handle) };
-            guard(&mut env, $exception, |$env| $body)
+            guard(env, $exception, |$env| $body)
         }
     )*};
 }
@@ -86,17 +89,17 @@ fn id(interpreter: &OwnedInterpreter, position: jint, index: jint) -> Result<Ten
 }
 
 fn named(signature: &Signature, outputs: jboolean) -> &[(String, TensorId)] {
-    if outputs == 0 { &signature.named_inputs } else { &signature.named_outputs }
+    if outputs { &signature.named_outputs } else { &signature.named_inputs }
 }
 
-fn ints(env: &JNIEnv, values: impl IntoIterator<Item = jint>) -> Result<jobject> {
+fn ints(env: &mut Env, values: impl IntoIterator<Item = jint>) -> Result<jobject> {
     let values = Vec::from_iter(values);
-    let array = env.new_int_array(values.len() as jint)?;
-    env.set_int_array_region(&array, 0, &values)?;
+    let array = JIntArray::new(env, values.len())?;
+    array.set_region(env, 0, &values)?;
     Ok(array.into_raw())
 }
 
-fn text(env: &JNIEnv, text: Option<&str>) -> Result<jobject> {
+fn text(env: &mut Env, text: Option<&str>) -> Result<jobject> {
     Ok(text.map(|text| env.new_string(text)).transpose()?.map_or(JObject::null(), JObject::from).into_raw())
 }
 
@@ -109,7 +112,7 @@ methods! {
     key(env, this, position: jint) -> jobject, BAD_ARGUMENT { text(env, signature(this, position)?.key.as_deref()) }
     ports(env, this, outputs: jboolean) -> jobject, BAD_STATE {
         let main = signature(this, 0)?;
-        ints(env, if outputs == 0 { &main.inputs } else { &main.outputs }.iter().map(|id| id.index))
+        ints(env, if outputs { &main.outputs } else { &main.inputs }.iter().map(|id| id.index))
     }
     namedPorts(env, this, position: jint, outputs: jboolean) -> jobject, BAD_ARGUMENT {
         ints(env, named(signature(this, position)?, outputs).iter().map(|(_, id)| id.index))
@@ -142,9 +145,9 @@ methods! {
         Ok(unsafe { env.new_direct_byte_buffer(buffer.as_mut_ptr(), buffer.len()) }?.into_raw())
     }
     resize(env, this, position: jint, index: jint, dims: JIntArray, strict: jboolean) -> (), BAD_ARGUMENT {
-        let mut numbers = vec![0; env.get_array_length(&dims)? as usize];
-        env.get_int_array_region(&dims, 0, &mut numbers)?;
+        let mut numbers = vec![0; dims.len(env)?];
+        dims.get_region(env, 0, &mut numbers)?;
         let (id, shape) = (id(this, position, index)?, Shape::from_signed(numbers.into_iter().map(i64::from))?);
-        Ok(if strict == 0 { this.resize(id, shape) } else { this.resize_strictly(id, shape) }?)
+        Ok(if strict { this.resize_strictly(id, shape) } else { this.resize(id, shape) }?)
     }
 }

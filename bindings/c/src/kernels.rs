@@ -10,6 +10,7 @@ const LISTED: &[u8] = match option_env!("FLATLING_OPERATORS") {
 };
 
 #[allow(long_running_const_eval, reason = "a long list is compared with every kernel")]
+#[expect(clippy::large_const_arrays, reason = "it exists only while compiling")]
 const CHOSEN: ([Kernel; ALL.len()], usize) = {
     let mut rest = LISTED;
     while !rest.is_empty() {

@@ -7,7 +7,9 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+// Only its source is used, which cargo cannot see.
 use flatling_converter::{read_file, write_atomically};
+use flatling_firmware as _;
 
 use super::library::BuiltIn;
 use super::processor::Target;

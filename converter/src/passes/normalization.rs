@@ -109,8 +109,7 @@ pub fn centre_first(graph: &mut Graph, node: &Node) -> Rewritten {
         let (offset, sign, beta) = less_constant(graph, rest)?;
         let (scale, factors) = matching::factors(graph, graph.sole_producer(offset)?)?;
         let [a, b] = factors[..] else { return None };
-        let pair =
-            |(x, factor)| Some((x, factor, if factor == a { b } else { Some(a).filter(|_| factor == b)? }));
+        let pair = |(x, factor)| Some((x, factor, if factor == a { b } else { (factor == b).then_some(a)? }));
         let (x, factor, mean) = operands_both_ways(product).find_map(pair)?;
         (scale * sign == -1.0 && graph[x].shape == graph[node.outputs[0]].shape)
             .then_some((x, factor, mean, beta))

@@ -91,8 +91,8 @@ impl Stages {
         let mut arena = plan.arena();
         let mut interpreter = Interpreter::new(plan.program(), &mut arena)?;
         for sample in 0..self.samples {
-            for (position, id) in inputs.iter().enumerate() {
-                interpreter.input(position)?.into_bytes().copy_from_slice(&self.live[id][sample]);
+            for (position, column) in inputs.iter().map(|id| &self.live[id]).enumerate() {
+                interpreter.input(position)?.into_bytes().copy_from_slice(&column[sample]);
             }
             interpreter.invoke().map_err(|error| Error::from(error).named_by(&stage))?;
             for (position, column) in columns.iter_mut().enumerate() {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use flatling_runtime::{ArenaBuffer, Config, Mode, Plan, StepInfo, kernels};
 use flatling_schema::view;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::chart::{Chart, legend};
 use super::{Page, bytes, exact, shape};
@@ -14,7 +14,7 @@ use crate::report::{OperatorReport, Report};
 /// A step of the plan, with its operator.
 type Step<'a> = (StepInfo<'a>, Option<&'a OperatorReport>);
 
-pub(super) fn section(page: &Page, report: &Report) -> Result<Markup> {
+pub(super) fn section(page: &Page, report: &Report) -> Result<Html> {
     let config = Config { backend: page.backend, mode: Mode::BuiltIn, ..Config::new(kernels::ALL) };
     let plan = Plan::new(page.model, config)?;
     let signatures = view::Model::read(page.model)?.signatures()?;
@@ -57,7 +57,7 @@ pub(super) fn section(page: &Page, report: &Report) -> Result<Markup> {
 }
 
 /// A buffer's colour and its box.
-fn mark(buffer: &ArenaBuffer, steps: &[Step], chart: &Chart) -> (&'static str, Markup) {
+fn mark(buffer: &ArenaBuffer, steps: &[Step], chart: &Chart) -> (&'static str, Html) {
     /// Of a column. It keeps an operator's input and its result apart, even where they share their bytes.
     const INSET: f64 = 0.35;
     let ArenaBuffer { bytes, life } = buffer;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 const WIDTH: f64 = 1080.0;
 /// The room for the labels of each axis.
@@ -35,7 +35,7 @@ impl Chart {
         class: &str,
         tip: &str,
         link: Option<String>,
-    ) -> Markup {
+    ) -> Html {
         let width = (self.x(columns.end) - self.x(columns.start)).max(0.5);
         let height = (self.y(values.start) - self.y(values.end)).max(1.5);
         let [x, y, width, height] = [self.x(columns.start), self.y(values.start) - height, width, height]
@@ -44,7 +44,7 @@ impl Chart {
     }
 
     /// The picture of `marks`, with `label` at the lines of its scale.
-    pub fn draw(&self, description: &str, label: impl Fn(f64) -> String, marks: Markup) -> Markup {
+    pub fn draw(&self, description: &str, label: impl Fn(f64) -> String, marks: Html) -> Html {
         let step = round_step(self.most / 8.0);
         let values = (0..=(self.most / step) as usize).map(|line| line as f64 * step);
         let every = round_step(self.columns.len() as f64 / 24.0) as usize;
@@ -73,7 +73,7 @@ fn round_step(least: f64) -> f64 {
 }
 
 /// Names the colours among `classes`.
-pub(super) fn legend<'a>(classes: impl Iterator<Item = &'a str> + Clone) -> Markup {
+pub(super) fn legend<'a>(classes: impl Iterator<Item = &'a str> + Clone) -> Html {
     let all = [
         ("input", "input"),
         ("convolution", "convolution"),

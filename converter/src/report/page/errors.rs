@@ -1,13 +1,13 @@
 //! Where accuracy goes.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::chart::{Chart, legend};
 use super::{exact, percent};
 use crate::compare::{Comparison, LayerError};
 use crate::report::{OperatorReport, Report};
 
-pub(super) fn section(comparison: &Comparison, report: &Report) -> Markup {
+pub(super) fn section(comparison: &Comparison, report: &Report) -> Html {
     let main = &report.operators[..report.operators.partition_point(|operator| operator.subgraph == 0)];
     let layers: Vec<_> =
         comparison.layers.iter().filter_map(|layer| Some((layer, main.get(layer.index)?))).collect();
@@ -52,7 +52,7 @@ pub(super) fn section(comparison: &Comparison, report: &Report) -> Markup {
 }
 
 /// Names the layers that lose the most.
-fn drops(layers: &[(&LayerError, &OperatorReport)]) -> Markup {
+fn drops(layers: &[(&LayerError, &OperatorReport)]) -> Html {
     const LEAST_DB: f64 = 1.0;
     let losses = layers
         .iter()
@@ -69,7 +69,7 @@ fn drops(layers: &[(&LayerError, &OperatorReport)]) -> Markup {
     }
 }
 
-fn picture(layers: &[(&LayerError, &OperatorReport)], operators: &[OperatorReport]) -> Markup {
+fn picture(layers: &[(&LayerError, &OperatorReport)], operators: &[OperatorReport]) -> Html {
     let finite = layers.iter().map(|(layer, _)| layer.deviation.sqnr_db()).filter(|db| db.is_finite());
     let most = (finite.fold(10.0, f64::max) / 10.0).ceil() * 10.0;
     let chart =

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::errors::decibels;
 use super::{exact, percent, shape};
@@ -26,12 +26,12 @@ fn combine(all: impl Iterator<Item = Costs>, join: fn(u64, u64) -> u64) -> Costs
 }
 
 /// A cell with `text` beside a bar that is `share` of the longest.
-fn bar(text: &str, share: f64, family: &str) -> Markup {
+fn bar(text: &str, share: f64, family: &str) -> Html {
     let width = format!("width:{}", percent(share.clamp(0.0, 1.0)));
     html! { td.number { (text) } td.bar { @if share > 0.0 { i class=(family) style=(width) {} } } }
 }
 
-fn bars(costs: Costs, longest: Costs, family: &str) -> Markup {
+fn bars(costs: Costs, longest: Costs, family: &str) -> Html {
     html! {
         @for (cost, longest) in costs.into_iter().zip(longest) {
             (bar(&if cost == 0 { String::new() } else { exact(cost) }, cost as f64 / longest as f64, family))
@@ -39,11 +39,11 @@ fn bars(costs: Costs, longest: Costs, family: &str) -> Markup {
     }
 }
 
-fn cost_headings() -> Markup {
+fn cost_headings() -> Html {
     html! { @for heading in ["MACs", "Weight bytes", "Result bytes"] { th.number { (heading) } th {} } }
 }
 
-pub(super) fn kinds(report: &Report) -> Markup {
+pub(super) fn kinds(report: &Report) -> Html {
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
     report.operators.iter().for_each(|operator| kinds.entry(&operator.operator).or_default().push(operator));
     let sum =
@@ -66,7 +66,7 @@ pub(super) fn kinds(report: &Report) -> Markup {
     }
 }
 
-pub(super) fn section(report: &Report, comparison: Option<&Comparison>) -> Markup {
+pub(super) fn section(report: &Report, comparison: Option<&Comparison>) -> Html {
     let longest = combine(report.operators.iter().map(costs), u64::max);
     let layers = comparison.iter().flat_map(|comparison| &comparison.layers);
     let errors: HashMap<_, _> = layers.map(|layer| ((0, layer.index), layer.deviation.sqnr_db())).collect();

@@ -6,7 +6,7 @@ mod errors;
 mod layers;
 
 use flatling_runtime::Backend;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 use super::{OperatorReport, Report, TensorReport};
 use crate::Result;
@@ -39,7 +39,7 @@ impl Page<'_> {
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                     title { (self.title) " – flatling report" }
-                    style { (PreEscaped(include_str!("style.css"))) }
+                    style { (Html::from_already_escaped_const(include_str!("style.css"))) }
                 }
                 body {
                     header { p.brand { "flatling report" } h1 { (self.title) } (ports(&report)) }
@@ -57,7 +57,7 @@ impl Page<'_> {
         Ok(page.into_string())
     }
 
-    fn figures(&self, report: &Report) -> Markup {
+    fn figures(&self, report: &Report) -> Html {
         let figure = |name: &str, value: String, detail: String| html! { div { dt { (name) } dd { b { (value) } (detail) } } };
         let outputs = self.comparison.iter().flat_map(|comparison| &comparison.outputs);
         let worst = outputs.min_by(|a, b| a.deviation.sqnr_db().total_cmp(&b.deviation.sqnr_db()));
@@ -78,7 +78,7 @@ impl Page<'_> {
     }
 }
 
-fn ports(report: &Report) -> Markup {
+fn ports(report: &Report) -> Html {
     html! {
         table.ports {
             @for (kind, tensors) in [("input", &report.inputs), ("output", &report.outputs)] {
