@@ -32,7 +32,8 @@ pub fn provide_target(command: &mut Command, target: &str) -> Result<()> {
     }
     let path = env::var_os("PATH").unwrap_or_default();
     command.env("PATH", env::join_paths([private.join("bin")].into_iter().chain(env::split_paths(&path)))?);
-    command.env("RUSTC", private.join("bin/rustc"));
+    // The compiler looks for targets beside the library that it was loaded from.
+    command.env("RUSTC", private.join("bin/rustc")).env("LD_LIBRARY_PATH", private.join("lib"));
     Ok(())
 }
 
