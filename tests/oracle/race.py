@@ -71,10 +71,8 @@ def main() -> None:
             line += f"{own:12.1f}{peer:10.1f}{peer / own:7.2f}"
         print(line, flush=True)
     for dtype, some in gains.items():
-        slower = sum(gain < 1 for gain in some)
-        print(
-            f"{dtype}: geometric mean {statistics.geometric_mean(some):.2f}, slower in {slower} of {len(some)}"
-        )
+        mean, slower = statistics.geometric_mean(some), sum(gain < 1 for gain in some)
+        print(f"{dtype}: geometric mean {mean:.2f}, slower in {slower} of {len(some)}")
 
 
 if __name__ == "__main__":

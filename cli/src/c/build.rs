@@ -7,9 +7,8 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-// Only its source is used, which cargo cannot see.
 use flatling_converter::{read_file, write_atomically};
-use flatling_firmware as _;
+use flatling_firmware as _; // Only its source is used, which cargo cannot see.
 
 use super::library::BuiltIn;
 use super::processor::Target;
