@@ -72,7 +72,7 @@ impl Trial<'_> {
     }
 
     fn install(&self) -> Command {
-        let mut cargo = self.command(env!("CARGO"));
+        let mut cargo = self.command("cargo");
         cargo.args(["install", "--quiet", "--root", "."]).args((!self.is_release).then_some("--debug"));
         cargo
     }
@@ -80,7 +80,7 @@ impl Trial<'_> {
     /// Unpacks the crates in `crates`, and has cargo take them in place of the registry's.
     fn package(&self) -> Result<()> {
         let names = || LIBRARIES.into_iter().chain(["flatling"]);
-        let mut cargo = self.command(env!("CARGO"));
+        let mut cargo = self.command("cargo");
         cargo.args(["package", "--locked", "--no-verify", "--manifest-path", "source/Cargo.toml"]);
         read(cargo.args(names().flat_map(|name| ["--package", name])).env("CARGO_TARGET_DIR", "packed"))?;
         for name in names() {
@@ -170,7 +170,7 @@ assert classify(pixels=np.float32(pixels).reshape(1, 8, 8, 1))['scores'].argmax(
         }
         fs::write(folder.join("Cargo.toml"), manifest)?;
         Board::of(Core::M4).install()?;
-        let mut cargo = self.command(env!("CARGO"));
+        let mut cargo = self.command("cargo");
         provide_target(&mut cargo, Core::M4.target())?;
         let printed =
             read(cargo.arg("run").args(self.is_release.then_some("--release")).current_dir(folder))?;

@@ -21,7 +21,7 @@ pub fn root() -> &'static Path {
 
 /// A cargo command that runs in `folder` of the repository.
 pub fn cargo(folder: &str) -> Command {
-    let mut command = Command::new(env!("CARGO"));
+    let mut command = Command::new("cargo");
     command.current_dir(root().join(folder));
     command
 }

@@ -55,7 +55,7 @@ fn add_from_source(sysroot: &Path, private: &Path, target: &str) -> Result<()> {
     let manifest = "[package]\nname = 'empty'\nedition = '2024'\n[lib]\npath = 'empty.rs'\n[workspace]\n";
     fs::write(scratch.join("Cargo.toml"), manifest)?;
     fs::write(scratch.join("empty.rs"), "#![no_std]")?;
-    let mut cargo = Command::new(env!("CARGO"));
+    let mut cargo = Command::new("cargo");
     cargo.args(["build", "--release", "--target-dir", "built", "--target", target]).current_dir(scratch);
     cargo.arg(if target.contains("-none-") { "-Zbuild-std=core" } else { "-Zbuild-std" });
     // Firmware is linked with LTO.
