@@ -91,11 +91,9 @@ fn expand(
     expanded.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
-/// In the order of the full list, so that each operator gets the same kernel from the short one.
 fn used_kernels(models: &[ModelFile], config: Config<'static>) -> syn::Result<Vec<Kernel>> {
     let plans = models.iter().map(|model| model.plan(config)).collect::<syn::Result<Vec<Plan>>>()?;
-    let is_used = |index: &usize| plans.iter().any(|plan| plan.used_kernels().contains(index));
-    Ok((0..config.kernels.len()).filter(is_used).map(|index| config.kernels[index]).collect())
+    Ok(Plan::kernels_for(&plans))
 }
 
 fn path_of(kernel: &Kernel) -> TokenStream {

@@ -7,6 +7,7 @@ use core::ops::{Deref, DerefMut, Range};
 use zerocopy::FromZeros;
 
 use crate::error::{Cause, Error};
+use crate::kernel::Kernel;
 use crate::prepare::{self, Config, Measured, Sizes};
 use crate::program::Program;
 
@@ -151,6 +152,14 @@ impl<'a> Plan<'a> {
     /// The positions, among the configured kernels, of those that the model uses.
     pub fn used_kernels(&self) -> &[usize] {
         &self.used_kernels
+    }
+
+    /// The kernels that any of `plans` uses, which all have one configuration. They keep their order, so each
+    /// operator gets the same kernel from this short list.
+    pub fn kernels_for(plans: &[Self]) -> Vec<Kernel> {
+        let all = plans.first().map_or(&[][..], |plan| plan.config.kernels);
+        let is_used = |index: &usize| plans.iter().any(|plan| plan.used_kernels.contains(index));
+        (0..all.len()).filter(is_used).map(|index| all[index]).collect()
     }
 
     /// The plan as it is stored.

@@ -11,8 +11,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-// See Cargo.toml.
-use {getrandom as _, once_cell as _};
+use shared_features as _;
 
 /// The top folder of the repository.
 pub fn root() -> &'static Path {

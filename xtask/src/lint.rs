@@ -24,7 +24,11 @@ pub fn main() -> Result<()> {
     }
     deny(cargo(".").args(["clippy", "--workspace", "--all-targets"]))?;
     for core in Core::ALL {
-        for folder in ["runtime"].into_iter().chain(FIRMWARE) {
+        deny(&mut for_core("runtime", core.target())?)?;
+    }
+    // The rest differs only between the two architectures.
+    for core in [Core::M4, Core::Rv32] {
+        for folder in FIRMWARE.into_iter().chain(["bindings/firmware"]) {
             deny(&mut for_core(folder, core.target())?)?;
         }
     }
@@ -32,9 +36,6 @@ pub fn main() -> Result<()> {
         [("no_std_example", "loaded,profile"), ("runtime", "defmt"), ("examples/embassy", "")]
     {
         deny(for_core(folder, Core::M4.target())?.args(["--features", features]))?;
-    }
-    for core in [Core::M4, Core::Rv32] {
-        deny(&mut for_core("bindings/firmware", core.target())?)?;
     }
     deny(crate::aarch64::cross_cargo("clippy")?.args(["-p", "flatling-runtime", "--features", "std"]))?;
     // The ESP32-C3 has no atomics.

@@ -93,9 +93,8 @@ fn test(arguments: &[String]) -> Result<()> {
         xtask::setup::firmware_cargo(".", "build", core.target())?;
         Board::of(core).install()?;
     }
-    // These have no tests of this kind, and their features would make the tasks' own build useless here.
-    let others = ["schema-gen", "flatling-fuzz", "flatling-android", "flatling-python"]
-        .map(|name| format!("--exclude={name}"));
+    // These have no tests, and many dependencies.
+    let others = ["schema-gen", "flatling-fuzz"].map(|name| format!("--exclude={name}"));
     run(cargo(".").args(["test", "--workspace", "--locked", "--no-fail-fast"]).args(others).args(arguments))
 }
 

@@ -87,9 +87,7 @@ fn name_and_path(argument: &Path) -> (String, &Path) {
 fn plan(name: String, file: Vec<u8>, config: Config) -> Result<BuiltIn> {
     let model = Model::new(file)?;
     // Steps refer to kernels by position, so the plan is made again for the short list.
-    let kernels = Vec::from_iter(
-        Plan::new(model.as_bytes(), config)?.used_kernels().iter().map(|&index| config.kernels[index]),
-    );
+    let kernels = Plan::kernels_for(&[Plan::new(model.as_bytes(), config)?]);
     let plan = Plan::new(model.as_bytes(), Config { kernels: &kernels, ..config })?;
     let (plan, sizes) = (plan.as_bytes().into(), plan.sizes());
     Ok(BuiltIn { name, model, kernels, plan, sizes })

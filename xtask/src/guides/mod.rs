@@ -38,10 +38,13 @@ pub struct Arguments {
     /// Keep each guide's folder, which has the files to put in examples/guides after a change to its model
     #[arg(long)]
     keep: bool,
+    /// Build the command line and the Python package without optimization, which is much quicker
+    #[arg(long)]
+    debug: bool,
 }
 
 pub fn main(arguments: &Arguments) -> Result<()> {
-    let folders = Folders::build(false)?;
+    let folders = Folders::build(arguments.debug)?;
     Packages::ARM_GCC.provide("arm-none-eabi-gcc")?;
     Board::of(Core::M4).install()?;
     let python = match &arguments.frameworks {

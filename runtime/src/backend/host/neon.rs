@@ -78,28 +78,28 @@ impl<const LEVEL: u8> Isa for Neon<LEVEL> {
     }
 }
 
-/// Declares an instruction that adds products of bytes to words, and has no intrinsic on stable Rust.
-macro_rules! byte_products {
-    ($name:ident, $feature:literal) => {
-        #[inline]
-        #[target_feature(enable = $feature)]
-        fn $name(mut sums: int32x4_t, left: int32x4_t, right: int32x4_t) -> int32x4_t {
-            // SAFETY: arithmetic on registers.
-            unsafe {
-                asm!(
-                    concat!(stringify!($name), " {:v}.4s, {:v}.16b, {:v}.16b"),
-                    inout(vreg) sums,
-                    in(vreg) left,
-                    in(vreg) right,
-                    options(pure, nomem, nostack, preserves_flags),
-                );
-            }
-            sums
-        }
-    };
+#[inline]
+#[target_feature(enable = "dotprod")]
+fn sdot(sums: int32x4_t, left: int32x4_t, right: int32x4_t) -> int32x4_t {
+    vdotq_s32(sums, vreinterpretq_s8_s32(left), vreinterpretq_s8_s32(right))
 }
-byte_products!(sdot, "dotprod");
-byte_products!(smmla, "i8mm");
+
+/// Its intrinsic is not stable.
+#[inline]
+#[target_feature(enable = "i8mm")]
+fn smmla(mut sums: int32x4_t, left: int32x4_t, right: int32x4_t) -> int32x4_t {
+    // SAFETY: arithmetic on registers.
+    unsafe {
+        asm!(
+            "smmla {:v}.4s, {:v}.16b, {:v}.16b",
+            inout(vreg) sums,
+            in(vreg) left,
+            in(vreg) right,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    sums
+}
 
 /// Like `sdot`, if no weight is -128. Then the sum of two products fits in 16 bits.
 #[inline]
