@@ -3,8 +3,8 @@
 use flatling_cases::Case;
 use flatling_runtime::schema::options::BatchMatmulOptions;
 use flatling_runtime::{Backend, Config, Interpreter, Mode, Operator, Plan, Threads, kernels};
-use flatling_tests::backends;
 use flatling_tests::random::{Network, Sliding, chain_up_to, reference};
+use flatling_tests::{backends, emulated_backend};
 
 fn check(name: &str, model: &[u8], threads: &mut Threads) {
     let (inputs, outputs) = reference(model, model.len() as u64);
@@ -29,6 +29,8 @@ fn check(name: &str, model: &[u8], threads: &mut Threads) {
 fn check_seeds(count: u64, build: impl Fn(Network) -> Vec<u8>) {
     let factor = std::env::var("FLATLING_RANDOM_FACTOR").map_or(1, |factor| factor.parse().unwrap());
     let threads = &mut Threads::new(3.try_into().unwrap()).unwrap();
+    // An emulator takes twenty times as long.
+    let count = if emulated_backend().is_some() { count.div_ceil(3) } else { count };
     for seed in 0..count * factor {
         check(&format!("int8 seed {seed}"), &build(Network::new(seed, true)), threads);
         check(&format!("float seed {seed}"), &build(Network::new(seed, true).in_float()), threads);

@@ -20,6 +20,9 @@ const LIBRARIES: &str = "/usr/aarch64-linux-gnu";
 const CORES: [(&str, Backend); 3] =
     [("cortex-a53", Backend::Neon), ("cortex-a76", Backend::NeonDot), ("max", Backend::NeonI8mm)];
 
+/// Naming all of these gives the tests and the command line one set of features, and so one build.
+const PACKAGES: [&str; 3] = ["--package=flatling", "--package=flatling-tests", "--package=shared-features"];
+
 #[derive(clap::Subcommand)]
 pub enum Task {
     /// Run the kernels' tests on a core without extensions, one with dotprod, and one with i8mm too
@@ -39,18 +42,7 @@ pub fn main(task: Task) -> Result<()> {
     match task {
         Task::Test => CORES.into_iter().try_for_each(|(core, backend)| {
             let mut command = cross_cargo("test")?;
-            // Naming both packages here and below gives the libraries one set of features, and so one build.
-            command.args([
-                "--locked",
-                "-p",
-                "flatling",
-                "-p",
-                "flatling-tests",
-                "--test",
-                "hosts",
-                "--test",
-                "operators",
-            ]);
+            command.args(PACKAGES).args(["--locked", "--test", "hosts", "--test", "operators"]);
             command.args(["--", "--skip", "every_kernel_has_a_recorded_case"]);
             run(command.env("QEMU_CPU", core).env("FLATLING_BACKEND", backend.name()))
         }),
@@ -74,15 +66,7 @@ fn built(path: &str) -> PathBuf {
 }
 
 fn write_scripts() -> Result<()> {
-    run(cross_cargo("build")?.args([
-        "--locked",
-        "-p",
-        "flatling",
-        "-p",
-        "flatling-tests",
-        "--bin",
-        "flatling",
-    ]))?;
+    run(cross_cargo("build")?.args(PACKAGES).args(["--locked", "--bin", "flatling"]))?;
     for (core, backend) in CORES {
         let script = built(&format!("debug/flatling-{backend}"));
         fs::write(

@@ -7,15 +7,15 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
+use crate::read;
 use crate::setup::turn;
-use crate::{read, root};
 
 /// Lets `command`, which is cargo or runs it, build for `target`.
 pub fn provide_target(command: &mut Command, target: &str) -> Result<()> {
     let _alone = turn("toolchain")?;
     let sysroot = PathBuf::from(read(Command::new("rustc").args(["--print", "sysroot"]))?.trim());
     let version = read(Command::new("rustc").arg("--version"))?;
-    let private = root().join("target/toolchain").join(version.split(' ').nth(1).unwrap_or_default());
+    let private = cache()?.join(version.split(' ').nth(1).unwrap_or_default());
     let has_target = |toolchain: &Path| toolchain.join("lib/rustlib").join(target).exists();
     if has_target(&sysroot) {
         return Ok(());
@@ -37,6 +37,11 @@ pub fn provide_target(command: &mut Command, target: &str) -> Result<()> {
     Ok(())
 }
 
+/// Where private toolchains are. Like rustup's, they serve every checkout.
+fn cache() -> Result<PathBuf> {
+    Ok(env::home_dir().context("there is no home folder")?.join(".cache/flatling/toolchains"))
+}
+
 /// Builds the library for `target`, and puts it in a `private` copy of the toolchain.
 ///
 /// Only this step needs unstable features, so the project's own crates are built as its users build them.
@@ -44,8 +49,8 @@ fn add_from_source(sysroot: &Path, private: &Path, target: &str) -> Result<()> {
     if !sysroot.join("lib/rustlib/src").exists() {
         read(Command::new("rustup").args(["component", "add", "rust-src"]))?;
     }
-    fs::create_dir_all(root().join("target/toolchain"))?;
-    let scratch = tempfile::tempdir_in(root().join("target/toolchain"))?;
+    fs::create_dir_all(cache()?)?;
+    let scratch = tempfile::tempdir_in(cache()?)?;
     let scratch = scratch.path();
     if !private.exists() {
         read(Command::new("cp").arg("-a").args([sysroot, &scratch.join("copy")]))?;

@@ -20,7 +20,7 @@ pub struct Arguments {
     /// Also measure what each binding adds to an invocation of this model, and fail at 5%
     #[arg(long, value_name = "MODEL")]
     time: Option<PathBuf>,
-    /// Build all but the C library without optimization, which is much quicker
+    /// Build without optimization, and check no size
     #[arg(long, conflicts_with = "time")]
     debug: bool,
 }
@@ -50,8 +50,7 @@ impl Folders {
     pub fn build(debug: bool) -> Result<Self> {
         ensure!(cfg!(target_os = "linux"), "this task needs Linux");
         eprintln!("building the bindings");
-        build_c("")?;
-        run(&mut build(&["flatling", "flatling-android", "flatling-python"], debug))?;
+        build(debug, "")?;
         let built = root().join("target").join(if debug { "debug" } else { "release" });
         let work = root().join("target/bindings");
         // The package is laid out as its wheel has it. Maturin would build everything a second time.
@@ -68,28 +67,21 @@ impl Folders {
     }
 }
 
-/// Builds `packages` with one command, so that all share one build of the runtime and of the converter.
-fn build(packages: &[&str], debug: bool) -> Command {
+/// Builds everything with one command, so that all share one build of the runtime and of the converter.
+fn build(debug: bool, operators: &str) -> Result<()> {
+    let packages = ["flatling", "flatling-c", "flatling-android", "flatling-python"];
     let mut cargo = cargo(".");
-    cargo
-        .args(["build", "--locked", "--quiet"])
-        .args(packages.iter().map(|name| format!("--package={name}")));
-    // The tasks bring the features with which the tests have built those already.
-    cargo.arg(if debug { "--package=xtask" } else { "--release" });
-    cargo
-}
-
-/// Builds the C library, always as users do, with the listed `operators` or else all. Returns its folder.
-fn build_c(operators: &str) -> Result<PathBuf> {
-    run(build(&["flatling-c"], false).env("FLATLING_OPERATORS", operators))?;
-    Ok(root().join("target/release"))
+    cargo.args(["build", "--locked", "--quiet"]).args(packages.map(|name| format!("--package={name}")));
+    // With those features, the tests have built most of it already.
+    cargo.arg(if debug { "--package=shared-features" } else { "--release" });
+    run(cargo.env("FLATLING_OPERATORS", operators))
 }
 
 pub fn main(arguments: &Arguments) -> Result<()> {
     let folders = Folders::build(arguments.debug)?;
     for &binding in if arguments.only.is_empty() { Binding::value_variants() } else { &arguments.only } {
         let timer = match binding {
-            Binding::C => c(&folders)?,
+            Binding::C => c(&folders, arguments.debug)?,
             Binding::Kotlin => kotlin(&folders)?,
             Binding::Python => python(&folders)?,
             Binding::Firmware => {
@@ -112,7 +104,7 @@ fn in_root(program: impl AsRef<Path>) -> Command {
 
 // Each of the next three runs a binding's tests, and returns its program for timing models.
 
-fn c(Folders { work, .. }: &Folders) -> Result<Command> {
+fn c(Folders { built, work }: &Folders, debug: bool) -> Result<Command> {
     Packages::VALGRIND.provide("valgrind")?;
     let compile = |name: &str| {
         let mut cc = in_root("cc");
@@ -122,19 +114,19 @@ fn c(Folders { work, .. }: &Folders) -> Result<Command> {
     };
     // The whole library comes last, so that it is the one left in cargo's folder.
     for (kind, operators, most_bytes) in [("some", SOME_OPERATORS, 1_900_000), ("all", "", 3_400_000)] {
-        let built = build_c(operators)?;
+        build(debug, operators)?;
         // Programs get the library by swapping a file, so the tests do too.
         let library = work.join("libtensorflowlite_c.so");
         run(in_root("strip").arg(built.join("libflatling_c.so")).arg("-o").arg(&library))?;
         require_large_pages(&library)?;
         let size = fs::metadata(&library)?.len();
         println!("C: with {kind} operators, the stripped library has {size} bytes");
-        ensure!(size < most_bytes, "that is {most_bytes} or more");
+        ensure!(debug || size < most_bytes, "that is {most_bytes} or more");
         run(compile("api").arg("-L").arg(work).args(["-ltensorflowlite_c", "-Wl,-rpath,$ORIGIN"]))?;
         let strictly = ["--quiet", "--fair-sched=yes", "--leak-check=full", "--error-exitcode=1"];
         run(in_root("valgrind").args(strictly).arg(work.join("api")))?;
     }
-    run(compile("timer").arg(build_c("")?.join("libflatling_c.a")).args(["-lm", "-ldl"]))?;
+    run(compile("timer").arg(built.join("libflatling_c.a")).args(["-lm", "-ldl"]))?;
     Ok(in_root(work.join("timer")))
 }
 

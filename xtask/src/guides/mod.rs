@@ -38,7 +38,7 @@ pub struct Arguments {
     /// Keep each guide's folder, which has the files to put in examples/guides after a change to its model
     #[arg(long)]
     keep: bool,
-    /// Build the command line and the Python package without optimization, which is much quicker
+    /// Build without optimization, which is much quicker
     #[arg(long)]
     debug: bool,
 }
@@ -123,6 +123,7 @@ impl Reader<'_> {
     fn run(&self, commands: &str) -> Result<String> {
         let mut bash = Command::new("bash");
         setup::provide_target(&mut bash, Core::M4.target())?;
+        let commands = commands.replace("$FLATLING/target/release", "$BUILT");
         let script = format!("exec 2>&1\nPATH=$BUILT:$PATH\npython() {{ \"$PYTHON\" \"$@\"; }}\n{commands}");
         self.folders.share(&mut bash).args(["-euo", "pipefail", "-c", &script]).current_dir(self.folder);
         bash.env("FLATLING", root()).env("BUILT", &self.folders.built).env("PYTHON", self.python);
