@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use flatling_converter::compare::{self, Comparison, Depth, LayerError, OutputError};
-use flatling_converter::{Options, convert, plan_for_host};
+use flatling_converter::Options;
 
 use crate::data::{DataArguments, LabelArguments};
+use crate::host;
 use crate::output::{self, Bar, Warn};
 use crate::source::SourceArguments;
 
@@ -47,15 +48,9 @@ pub fn main(arguments: Arguments, warn: Warn) -> Result<String> {
     Ok(format!("{layers}\n\noutputs, on {} samples:{}", comparison.samples, summary(&comparison)))
 }
 
-/// A file that runs. One whose shapes are missing or stale is converted, which repairs them.
+/// A file that runs, from any source.
 pub fn load(path: &Path, options: &Options) -> Result<Vec<u8>> {
-    let file = compare::load(path, options)?;
-    let Some(error) = plan_for_host(&file).err() else { return Ok(file) };
-    let repaired = convert(path, options, &mut ()).map(|converted| converted.bytes).ok();
-    repaired
-        .filter(|file| plan_for_host(file).is_ok())
-        .ok_or(error)
-        .with_context(|| path.display().to_string())
+    host::with_shapes(compare::load(path, options)?).with_context(|| path.display().to_string())
 }
 
 /// A line for each output, worst first. Each starts with a line break.

@@ -21,7 +21,7 @@ impl Hosted {
     }
 
     pub fn new(file: Vec<u8>, threads: NonZeroUsize) -> Result<Self> {
-        let planned = OwnedInterpreter::new(Model::new(file)?, Options::default())?;
+        let planned = plan(file)?;
         let arena = HeapArena::try_new(planned.program()?.arena_size())?;
         Ok(Self { planned, arena, threads: Threads::new(threads)? })
     }
@@ -38,9 +38,18 @@ impl Hosted {
     }
 }
 
+fn plan(file: Vec<u8>) -> Result<OwnedInterpreter> {
+    Ok(OwnedInterpreter::new(Model::new(file)?, Options::default())?)
+}
+
+/// `file`, with its shapes repaired if they are missing or stale.
+pub fn with_shapes(file: Vec<u8>) -> Result<Vec<u8>> {
+    Ok(plan(file)?.program()?.model().to_vec())
+}
+
 /// For a file that firmware refuses: a line with the way out, if only its shapes are at fault.
 pub fn advice(file: Vec<u8>) -> &'static str {
-    match plan_for_host(&file).is_err() && Hosted::new(file, NonZeroUsize::MIN).is_ok() {
+    match plan_for_host(&file).is_err() && plan(file).is_ok() {
         true => {
             "\nits shapes are missing or stale, which only firmware minds: `flatling convert` repairs them"
         }

@@ -123,7 +123,15 @@ impl<'a> Memory<'a> {
     /// The first element of `span`, if that is in bounds and a multiple of `alignment`.
     #[inline(always)]
     fn locate(&self, span: Span, alignment: usize) -> Option<NonNull<u8>> {
-        let (region, addresses) = (&self.regions[span.region_index()], span.addresses());
+        // SAFETY: it is the span's own region.
+        unsafe { self.locate_in(span.region_index(), span, alignment) }
+    }
+
+    /// # Safety
+    /// The span does not start in an earlier region.
+    #[inline(always)]
+    unsafe fn locate_in(&self, region: usize, span: Span, alignment: usize) -> Option<NonNull<u8>> {
+        let (region, addresses) = (&self.regions[region], span.addresses());
         let first = region.origin.wrapping_add(addresses.start as usize);
         if addresses.start > addresses.end
             || addresses.end > region.end
@@ -232,16 +240,14 @@ impl<'m> Reader<'m> {
     /// Like [`Reader::get`], but only for a table of the plan, and faster.
     #[inline(always)]
     pub(crate) fn get_table<T: Plain>(&self, span: Span) -> Result<&'m [T]> {
-        let Extent { origin, end } = self.memory.regions[Region::Plan as usize];
-        let start = Span::new(Region::Plan, 0, 0).addresses().start;
-        // SAFETY: these are the plan's bytes, which nothing writes.
-        let plan = unsafe {
-            core::slice::from_raw_parts(origin.wrapping_add(start as usize), (end - start) as usize)
-        };
-        let bytes = plan
-            .get(span.addresses().start.wrapping_sub(start) as usize..)
-            .and_then(|rest| rest.get(..span.len()));
-        bytes.and_then(|bytes| <[T]>::ref_from_prefix(bytes).ok()).map(|(table, _)| table).ok_or(BAD_SPAN)
+        if span.region_index() == Region::Model as usize {
+            hint::cold_path();
+            return Err(BAD_SPAN);
+        }
+        // SAFETY: checked above.
+        let first = unsafe { self.memory.locate_in(Region::Plan as usize, span, align_of::<T>()) };
+        // SAFETY: these are aligned bytes of the plan, which nothing writes, and any bytes are a `T`.
+        first.map(|first| unsafe { elements(first, span).as_ref() }).ok_or(BAD_SPAN)
     }
 
     /// Like [`Reader::get`], but faster for a span that is likely to be in the arena.

@@ -42,6 +42,11 @@ impl<'a> Program<'a> {
         Self { model, plan, kernels }
     }
 
+    /// The file that the plan reads its weights from. It is empty for a built-in model, whose plan has them.
+    pub const fn model(&self) -> &'a [u8] {
+        self.model
+    }
+
     /// The size of the arena for [`Interpreter::new`](crate::Interpreter::new).
     pub const fn arena_size(&self) -> usize {
         self.state_size() + self.scratch_size()

@@ -1,6 +1,6 @@
 //! Builds firmware.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{self, Path};
 
 use anyhow::{Context, Result, ensure};
@@ -45,9 +45,7 @@ impl<'a> Build<'a> {
         let mut cargo = setup::firmware_cargo(self.folder, "build", target)?;
         // Every build has the same output file, so they take turns.
         let folder = root().join("target/firmware");
-        fs::create_dir_all(&folder)?;
-        let turn = File::create(folder.join("turn.lock"))?;
-        turn.lock()?;
+        let _alone = setup::turn(&folder, "build")?;
 
         cargo.args([
             "--release",

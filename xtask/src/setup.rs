@@ -9,10 +9,11 @@ use anyhow::{Context, Result, bail};
 pub use crate::toolchain::provide_target;
 use crate::{cargo, read, root};
 
-/// Waits for a turn at the installer of that `name`, which lasts as long as the file. Several threads and tasks may want one.
-pub(crate) fn turn(name: &str) -> Result<File> {
-    fs::create_dir_all(root().join("target"))?;
-    let file = File::create(root().join(format!("target/{name}.lock")))?;
+/// Waits for a turn at the job of that `name` in `folder`, which lasts as long as the file. Several threads and
+/// tasks may want one.
+pub(crate) fn turn(folder: &Path, name: &str) -> Result<File> {
+    fs::create_dir_all(folder)?;
+    let file = File::create(folder.join(format!("{name}.lock")))?;
     file.lock()?;
     Ok(file)
 }
@@ -70,7 +71,7 @@ impl Packages {
 
     /// Makes sure that `program`, which is among these packages, is there.
     pub fn provide(self, program: &str) -> Result<()> {
-        let _alone = turn("packages")?;
+        let _alone = turn(&root().join("target"), "packages")?;
         if runs(program) {
             return Ok(());
         }

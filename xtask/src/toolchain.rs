@@ -12,7 +12,7 @@ use crate::setup::turn;
 
 /// Lets `command`, which is cargo or runs it, build for `target`.
 pub fn provide_target(command: &mut Command, target: &str) -> Result<()> {
-    let _alone = turn("toolchain")?;
+    let _alone = turn(&cache()?, "install")?;
     let sysroot = PathBuf::from(read(Command::new("rustc").args(["--print", "sysroot"]))?.trim());
     let version = read(Command::new("rustc").arg("--version"))?;
     let private = cache()?.join(version.split(' ').nth(1).unwrap_or_default());
@@ -49,7 +49,6 @@ fn add_from_source(sysroot: &Path, private: &Path, target: &str) -> Result<()> {
     if !sysroot.join("lib/rustlib/src").exists() {
         read(Command::new("rustup").args(["component", "add", "rust-src"]))?;
     }
-    fs::create_dir_all(cache()?)?;
     let scratch = tempfile::tempdir_in(cache()?)?;
     let scratch = scratch.path();
     if !private.exists() {

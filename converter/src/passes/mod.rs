@@ -104,6 +104,8 @@ pub(crate) fn optimize(model: &mut Model, options: &Options, counts: &mut Counts
         if options.unfold_batch_matmul {
             apply(graph, &[unfold::RULES, NECESSITIES], counts)?;
         }
+        // Quantizing runs the graph in this order too.
+        graph.schedule();
     }
     Ok(())
 }
@@ -115,7 +117,6 @@ pub(crate) fn finish(model: &mut Model, options: &Options, counts: &mut Counts) 
             apply(graph, &[tflm::RULES], counts)?;
         }
         separate_outputs(graph)?;
-        graph.schedule();
     }
     counts.remove(TIDYING);
     Ok(())

@@ -58,9 +58,9 @@ pub fn dot_packed(input: &[i8], packed: &[i8], starts: &[i32], sums: &mut [i32])
     const UNROLL: usize = 8;
     /// The size of the code for a group: 17 instructions of four bytes.
     const GROUP_CODE_BYTES: usize = 68;
-    assert!(starts.len() == sums.len() && packed.len() == sums.len() * input.len().next_multiple_of(16));
     assert!(!input.is_empty() && !sums.is_empty() && sums.len().is_multiple_of(Packing::BLOCK));
     let whole_groups = (input.len() - 1) / 16;
+    assert!(starts.len() == sums.len() && packed.len() == sums.len() * 16 * (whole_groups + 1));
     // SAFETY: checked above. The predicate keeps the last read of the input from passing its end.
     unsafe {
         core::arch::asm!(
