@@ -6,8 +6,6 @@ use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 use core::{hint, ptr};
 
-use zerocopy::FromBytes;
-
 use crate::error::{ArenaKind, Cause, Result};
 use crate::plan::{ALIGNMENT, Region, Span};
 use crate::shape::MAX_SIZE;
@@ -287,7 +285,7 @@ impl<'m> Reader<'m> {
     #[cfg_attr(not(hosted), inline)]
     pub fn one<T: Plain>(&self, span: Span) -> Result<&'m T> {
         if size_of::<T>() == 0 {
-            return T::ref_from_bytes(&[]).map_err(|_| BAD_SPAN);
+            return bytemuck::try_from_bytes(&[]).map_err(|_| BAD_SPAN);
         }
         self.get(span)?.first().ok_or(BAD_SPAN)
     }

@@ -2,7 +2,7 @@
 //!
 //! `Qm` names a signed 32-bit number with `m` integer bits and `31 - m` fractional bits.
 
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+use bytemuck::{Pod, Zeroable};
 
 use crate::error::{Result, refuse, require};
 
@@ -33,7 +33,7 @@ pub fn shift_left(value: i32, bits: u32) -> i32 {
 }
 
 /// A non-negative real number as `mantissa / 2^31 / 2^right_shift`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Multiplier {
     /// At least 2^30, if made by [`Multiplier::new`].

@@ -4,8 +4,6 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::ops::{Deref, DerefMut, Range};
 
-use zerocopy::FromZeros;
-
 use crate::error::{Cause, Error};
 use crate::kernel::Kernel;
 use crate::prepare::{self, Config, Measured, Sizes};
@@ -29,8 +27,8 @@ impl HeapArena {
 
     /// Like [`HeapArena::new`], but running out of memory is an error.
     pub fn try_new(len: usize) -> Result<Self, Cause> {
-        let padded = u8::new_vec_zeroed(len.saturating_add(Self::ALIGNMENT));
-        Ok(Self::within(padded.map_err(|_| Cause::OutOfMemory(len))?, len))
+        let padded = bytemuck::try_zeroed_vec(len.saturating_add(Self::ALIGNMENT));
+        Ok(Self::within(padded.map_err(|()| Cause::OutOfMemory(len))?, len))
     }
 
     fn within(mut padded: Vec<u8>, len: usize) -> Self {

@@ -4,11 +4,11 @@ use core::any::TypeId;
 use core::ops::Range;
 
 use flatling_schema::{BuiltinOperator, TensorType};
-use zerocopy::FromBytes;
 
 use crate::error::{Cause, Result};
 use crate::operator::Inputs;
 use crate::piece::Piece;
+use crate::plain;
 use crate::prepare::{Node, PlanBuilder};
 use crate::tensor::Plain;
 
@@ -48,7 +48,7 @@ impl RoutineRef {
             id: TypeId::of::<R>(),
             params_bytes: size_of::<R::Params>().next_multiple_of(4),
             run: |bytes, piece| {
-                let Ok((params, _)) = R::Params::ref_from_prefix(bytes) else {
+                let Some((params, _)) = plain::split_first::<R::Params>(bytes) else {
                     return Err(Cause::Invalid("the plan belongs to other kernels"));
                 };
                 if let Some(window) = R::reads(params, piece.rows.clone()) {

@@ -41,6 +41,7 @@ mod ops;
 #[cfg(feature = "std")]
 pub mod owned;
 mod piece;
+mod plain;
 mod plan;
 mod port;
 mod prepare;

@@ -2,8 +2,6 @@
 
 use core::ops::Range;
 
-use zerocopy::FromBytes;
-
 use crate::arena::{Memory, Reader};
 use crate::backend::Backend;
 use crate::error::{Cause, Result};
@@ -121,6 +119,6 @@ pub fn elements<T: Plain>(bytes: &mut [u8]) -> Result<&mut [T]> {
     if bytes.is_empty() {
         return Ok(&mut []);
     }
-    <[T]>::mut_from_bytes(bytes)
+    bytemuck::try_cast_slice_mut(bytes)
         .map_err(|_| Cause::Invalid("an operand does not hold whole, aligned elements"))
 }

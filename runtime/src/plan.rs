@@ -4,7 +4,7 @@
 
 use core::ops::Range;
 
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+use bytemuck::{Pod, Zeroable};
 
 use crate::error::{Result, refuse};
 use crate::tensor::Affine;
@@ -16,7 +16,7 @@ pub(crate) const ALIGNMENT: usize = 8;
 macro_rules! plan_data {
     ($($(#[$meta:meta])* $visibility:vis struct $name:ident $fields:tt)*) => {$(
         $(#[$meta])*
-        #[derive(Clone, Copy, zerocopy::FromBytes, zerocopy::IntoBytes, zerocopy::Immutable, zerocopy::KnownLayout)]
+        #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
         #[repr(C)]
         $visibility struct $name $fields
     )*};
@@ -34,7 +34,7 @@ pub(crate) enum Region {
 }
 
 /// A range of bytes in one region.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Span {
     /// The region in the top two bits, so spans of different regions never overlap.
@@ -112,7 +112,7 @@ impl Span {
 }
 
 /// An operator of the model: its subgraph in the top bits, and its position there in the rest.
-#[derive(Clone, Copy, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Site(u32);
 

@@ -3,7 +3,6 @@
 use core::ops::Deref;
 
 use flatling_schema::{I32, TensorType};
-use zerocopy::FromBytes;
 
 use crate::error::{Cause, Error};
 use crate::plan::PortRecord;
@@ -110,7 +109,7 @@ impl<'a> Input<'a> {
     /// Its elements, to be filled in place. They hold no earlier input unless inputs are preserved.
     pub fn into_slice<T: Element>(self) -> Result<&'a mut [T], Error> {
         self.port.require_type(T::TYPE)?;
-        Ok(<[T]>::mut_from_bytes(self.into_bytes()).map_err(|_| MISALIGNED)?)
+        Ok(bytemuck::try_cast_slice_mut(self.into_bytes()).map_err(|_| MISALIGNED)?)
     }
 
     fn into_exactly<T: Element>(self, len: usize) -> Result<&'a mut [T], Error> {
@@ -162,7 +161,7 @@ impl<'a> Output<'a> {
     /// Its elements, in its own type.
     pub fn as_slice<T: Element>(&self) -> Result<&'a [T], Error> {
         self.port.require_type(T::TYPE)?;
-        Ok(<[T]>::ref_from_bytes(self.bytes).map_err(|_| MISALIGNED)?)
+        Ok(bytemuck::try_cast_slice(self.bytes).map_err(|_| MISALIGNED)?)
     }
 
     /// Copies out real numbers, dequantizing them if the output is quantized.

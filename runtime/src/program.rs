@@ -3,11 +3,10 @@
 use core::mem::offset_of;
 use core::ops::Range;
 
-use zerocopy::FromBytes;
-
 use crate::backend::Backend;
 use crate::error::{Cause, Result};
 use crate::kernel::{Kernel, RoutineRef};
+use crate::plain;
 use crate::plan::{Entry, Header, PortRecord, Region, Reset, Span, Step};
 use crate::port::Port;
 use crate::tensor::Plain;
@@ -70,7 +69,7 @@ impl<'a> Program<'a> {
     }
 
     pub(crate) fn header(&self) -> Result<&'a Header> {
-        Header::ref_from_prefix(self.plan).map(|(header, _)| header).map_err(|_| BAD_PLAN)
+        plain::split_first(self.plan).map(|(header, _)| header).ok_or(BAD_PLAN)
     }
 
     /// The back end that the plan was made for.
@@ -81,7 +80,7 @@ impl<'a> Program<'a> {
     /// Constants in the model or the plan.
     pub(crate) fn constants<T: Plain>(&self, span: Span) -> Result<&'a [T]> {
         let region = if span.region_index() == Region::Model as usize { self.model } else { self.plan };
-        region.get(span.range()).and_then(|bytes| <[T]>::ref_from_bytes(bytes).ok()).ok_or(BAD_PLAN)
+        region.get(span.range()).and_then(|bytes| bytemuck::try_cast_slice(bytes).ok()).ok_or(BAD_PLAN)
     }
 
     pub(crate) fn entries(&self) -> Result<&'a [Entry]> {
@@ -104,7 +103,7 @@ impl<'a> Program<'a> {
     #[inline]
     pub(crate) fn step(&self, offset: usize) -> Result<(&'a Step, &'a RoutineRef, &'a [u8])> {
         let bytes = self.plan.get(offset..).ok_or(BAD_PLAN)?;
-        let (step, params) = Step::ref_from_prefix(bytes).map_err(|_| BAD_PLAN)?;
+        let (step, params) = plain::split_first::<Step>(bytes).ok_or(BAD_PLAN)?;
         let kernel = self.kernels.get(usize::from(step.kernel)).ok_or(BAD_PLAN)?;
         Ok((step, kernel.routines.get(usize::from(step.routine)).ok_or(BAD_PLAN)?, params))
     }

@@ -82,7 +82,7 @@ impl Shape {
     }
 
     /// This shape with `dim` inserted before `axis`.
-    pub fn inserted(&self, axis: usize, dim: usize) -> Result<Self> {
+    pub(crate) fn inserted(&self, axis: usize, dim: usize) -> Result<Self> {
         require(axis <= self.len(), NO_SUCH_AXIS)?;
         Self::joined(&[&self[..axis], &[dim], &self[axis..]])
     }

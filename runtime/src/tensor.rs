@@ -1,15 +1,15 @@
 //! Plain descriptions of tensors, which shape rules and kernels work from.
 
+use bytemuck::{Pod, Zeroable};
 use flatling_schema::{F32, I64, TensorType};
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::error::{Cause, Result, refuse, require};
 use crate::shape::{MAX_SIZE, Shape};
 
-/// Data that any bytes are a valid value of, and that has no padding.
-pub trait Plain: FromBytes + IntoBytes + Immutable + KnownLayout + Copy + 'static {}
+/// Data that any bytes are a valid value of, and that has no padding. A struct derives [`bytemuck::Pod`] for it.
+pub trait Plain: Pod {}
 
-impl<T: FromBytes + IntoBytes + Immutable + KnownLayout + Copy + 'static> Plain for T {}
+impl<T: Pod> Plain for T {}
 
 /// A Rust type that a tensor can hold.
 pub trait Element: Plain + PartialOrd + Default {
@@ -81,7 +81,7 @@ pub const fn element_bits(dtype: TensorType) -> Option<usize> {
 }
 
 /// The meaning of a quantized value: `real = scale * (value - zero_point)`.
-#[derive(Clone, Copy, Debug, PartialEq, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Affine {
     /// The size of one step.
@@ -169,7 +169,7 @@ impl<'a> TensorInfo<'a> {
     }
 
     /// The scale and zero point at `channel` along the quantized axis. Channels may share a zero point.
-    pub fn channel_affine(&self, channel: usize) -> Result<Affine> {
+    pub(crate) fn channel_affine(&self, channel: usize) -> Result<Affine> {
         let Quantization { scales, zero_points, .. } = self.quantization;
         let scale = scales.get(channel).ok_or(Cause::Invalid("a quantized tensor has no scale"))?.get();
         require(scale.is_finite() && scale > 0.0, "a scale is not a positive number")?;
@@ -184,7 +184,7 @@ impl<'a> TensorInfo<'a> {
     }
 
     /// The one scale of a tensor whose zero point must be 0, as that of int16 values must.
-    pub fn symmetric_scale(&self) -> Result<f32> {
+    pub(crate) fn symmetric_scale(&self) -> Result<f32> {
         let Affine { scale, zero_point } = self.affine()?;
         require(zero_point == 0, "a zero point that must be 0 is not").map(|()| scale)
     }
@@ -202,7 +202,7 @@ impl<'a> TensorInfo<'a> {
     /// The elements of a constant.
     pub fn values<T: Element>(&self) -> Result<&'a [T]> {
         require(self.dtype == T::TYPE, "an operand has the wrong type")?;
-        <[T]>::ref_from_bytes(self.constant()?).map_err(|_| Cause::UnalignedModel)
+        bytemuck::try_cast_slice(self.constant()?).map_err(|_| Cause::UnalignedModel)
     }
 
     /// The elements of a constant of integers, such as a list of axes.

@@ -16,12 +16,13 @@ mod macros;
 mod file;
 mod generated;
 mod read;
+mod unaligned;
 #[cfg(feature = "write")]
 mod write;
 
 pub use generated::{enums::*, options, view};
 pub use read::{List, ReadError, Tables, Union, UnionMember};
-pub use zerocopy::little_endian::{F32, I32, I64};
+pub use unaligned::{F32, I32, I64};
 #[cfg(feature = "write")]
 pub use {generated::owned, write::BufferPool};
 

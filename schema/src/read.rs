@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use zerocopy::{FromBytes, Immutable, Unaligned};
+use bytemuck::Pod;
 
 /// Why bytes could not be read as a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -65,12 +65,13 @@ fn target(file: &[u8], position: usize) -> Result<usize, ReadError> {
     position.checked_add(u32::follow(file, position)? as usize).ok_or(ReadError::OutOfBounds)
 }
 
-impl<'a, T: FromBytes + Immutable + Unaligned> Follow<'a> for &'a [T] {
+impl<'a, T: Pod> Follow<'a> for &'a [T] {
     fn follow(file: &'a [u8], position: usize) -> Result<Self, ReadError> {
+        const { assert!(align_of::<T>() == 1) };
         let start = target(file, position)?;
         let len = u32::follow(file, start)? as usize;
-        let items = <[T]>::ref_from_prefix_with_elems(tail(file, start + 4)?, len);
-        items.map(|(items, _)| items).map_err(|_| ReadError::OutOfBounds)
+        let items = tail(file, start + 4)?.get(..len.saturating_mul(size_of::<T>()));
+        items.and_then(|items| bytemuck::try_cast_slice(items).ok()).ok_or(ReadError::OutOfBounds)
     }
 }
 

@@ -14,19 +14,9 @@ pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
 }
 
-/// The back end that `FLATLING_BACKEND` names. Emulation is slow, so tests then leave out all that is not its own.
-pub fn emulated_backend() -> Option<Backend> {
-    let name = std::env::var("FLATLING_BACKEND").ok()?;
-    Some(*Backend::ALL.iter().find(|backend| backend.name() == name).expect("the name of a back end"))
-}
-
-/// The back ends to test here.
+/// The back ends that run here.
 pub fn backends() -> impl Iterator<Item = Backend> {
-    let only = emulated_backend();
-    Backend::ALL
-        .iter()
-        .copied()
-        .filter(move |&backend| only.map_or(backend.is_available(), |only| backend == only))
+    Backend::ALL.iter().copied().filter(|backend| backend.is_available())
 }
 
 /// A float32 array.

@@ -1,36 +1,35 @@
 //! Each back end that runs here, with and without threads, against the portable loops.
+//!
+//! `FLATLING_RECORD` names a folder to write the cases to instead, for another machine to check.
+
+use std::{env, fs, thread};
 
 use flatling_cases::Case;
 use flatling_runtime::schema::options::BatchMatmulOptions;
-use flatling_runtime::{Backend, Config, Interpreter, Mode, Operator, Plan, Threads, kernels};
+use flatling_runtime::{Backend, Operator, Threads};
+use flatling_tests::backends;
 use flatling_tests::random::{Network, Sliding, chain_up_to, reference};
-use flatling_tests::{backends, emulated_backend};
 
 fn check(name: &str, model: &[u8], threads: &mut Threads) {
     let (inputs, outputs) = reference(model, model.len() as u64);
+    let name = &format!("{}, {name}", thread::current().name().unwrap_or_default());
     let case = Case { name, model, inputs: &inputs, outputs: &outputs };
+    if let Some(folder) = env::var_os("FLATLING_RECORD") {
+        let mut bytes = Vec::new();
+        case.put(&mut bytes);
+        let (_, path) = tempfile::NamedTempFile::new_in(folder).unwrap().keep().unwrap();
+        return fs::write(path, bytes).unwrap();
+    }
     for backend in backends().filter(|&backend| backend != Backend::BUILT) {
-        let plan =
-            Plan::new(model, Config { backend, mode: Mode::Hosted, ..Config::new(kernels::ALL) }).unwrap();
-        for has_threads in [false, true] {
-            let mut arena = plan.arena();
-            // As floats these are NaN, so a result shows whether anything stale went into it.
-            arena.fill(0xff);
-            let mut interpreter = Interpreter::new(plan.program(), &mut arena).unwrap();
-            if has_threads {
-                interpreter.set_threads(threads);
-            }
-            case.check(&mut interpreter).unwrap_or_else(|failure| panic!("{name} on {backend}: {failure}"));
-        }
+        case.check_hosted(backend, threads)
+            .unwrap_or_else(|failure| panic!("{name} on {backend}: {failure}"));
     }
 }
 
 /// Checks the network that `build` makes from each seed, in int8 and in float32.
 fn check_seeds(count: u64, build: impl Fn(Network) -> Vec<u8>) {
-    let factor = std::env::var("FLATLING_RANDOM_FACTOR").map_or(1, |factor| factor.parse().unwrap());
+    let factor = env::var("FLATLING_RANDOM_FACTOR").map_or(1, |factor| factor.parse().unwrap());
     let threads = &mut Threads::new(3.try_into().unwrap()).unwrap();
-    // An emulator takes twenty times as long.
-    let count = if emulated_backend().is_some() { count.div_ceil(3) } else { count };
     for seed in 0..count * factor {
         check(&format!("int8 seed {seed}"), &build(Network::new(seed, true)), threads);
         check(&format!("float seed {seed}"), &build(Network::new(seed, true).in_float()), threads);

@@ -6,7 +6,6 @@ use flatling_converter::data::Dataset;
 use flatling_converter::{Options, convert};
 use flatling_tests::recorded::Cases;
 use flatling_tests::{array, floats, run};
-use zerocopy::IntoBytes;
 
 fn cases() -> Cases {
     Cases::open("onnx/cases.zip", "onnx")
@@ -28,9 +27,9 @@ fn external_data_must_be_there_and_whole() {
     };
     assert!(convert("above.onnx").unwrap_err().contains("outside the model's folder"));
     assert!(convert("beside.onnx").unwrap_err().contains("put it beside the model"));
-    fs::write(inner.join("weights.bin"), data[..2].as_bytes()).unwrap();
+    fs::write(inner.join("weights.bin"), bytemuck::cast_slice(&data[..2])).unwrap();
     assert!(convert("beside.onnx").unwrap_err().contains("needs 8 bytes"));
-    fs::write(inner.join("weights.bin"), data.as_bytes()).unwrap();
+    fs::write(inner.join("weights.bin"), bytemuck::cast_slice(&data)).unwrap();
     let input = Dataset { label: String::new(), arrays: vec![array("in0", &[2], &[10.0, 20.0])] };
     assert_eq!(floats(&run(&convert("beside.onnx").unwrap().bytes, &input)[0]), [11.0, 22.0]);
 }

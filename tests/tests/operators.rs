@@ -13,7 +13,7 @@ use flatling_cases::{Case, Failure};
 use flatling_runtime::{
     Backend, Config, Error, HeapArena, Interpreter, Mode, Plan, Preserve, TensorType, kernels,
 };
-use flatling_tests::{backends, emulated_backend};
+use flatling_tests::backends;
 
 /// What went wrong: one line, and the values behind it.
 struct Mismatch {
@@ -42,11 +42,8 @@ fn configs() -> impl Iterator<Item = Config<'static>> {
         (Mode::Loaded, Preserve::Inputs),
         (Mode::Hosted, Preserve::Everything),
     ];
-    let ways = ways
-        .into_iter()
-        .filter(|&way| emulated_backend().is_none() || way == (Mode::Hosted, Preserve::Outputs));
     backends().flat_map(move |backend| {
-        ways.clone().map(move |(mode, preserve)| {
+        ways.map(move |(mode, preserve)| {
             let mut config = Config::new(kernels::ALL);
             (config.backend, config.mode, config.preserve) = (backend, mode, preserve);
             config

@@ -21,9 +21,7 @@ fn tag(id: u32, index: usize) -> i32 {
     (id << 16) as i32 + index as i32
 }
 
-#[derive(
-    Clone, Copy, zerocopy::FromBytes, zerocopy::IntoBytes, zerocopy::Immutable, zerocopy::KnownLayout,
-)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 struct Probing {
     /// Read whole by every piece.

@@ -9,7 +9,9 @@ use anyhow::{Context, Result, ensure};
 use flatling_converter::report::Report;
 use flatling_runtime::Backend;
 use xtask::setup::{Packages, provide_target};
-use xtask::{cargo, root, run};
+use xtask::{cargo, read, root, run};
+
+use crate::test_cargo;
 
 const TARGET: &str = "aarch64-unknown-linux-gnu";
 const LINKER: &str = "aarch64-linux-gnu-gcc";
@@ -20,12 +22,9 @@ const LIBRARIES: &str = "/usr/aarch64-linux-gnu";
 const CORES: [(&str, Backend); 3] =
     [("cortex-a53", Backend::Neon), ("cortex-a76", Backend::NeonDot), ("max", Backend::NeonI8mm)];
 
-/// Naming all of these gives the tests and the command line one set of features, and so one build.
-const PACKAGES: [&str; 3] = ["--package=flatling", "--package=flatling-tests", "--package=shared-features"];
-
 #[derive(clap::Subcommand)]
 pub enum Task {
-    /// Run the kernels' tests on a core without extensions, one with dotprod, and one with i8mm too
+    /// Check recorded cases and random networks on a core without extensions, one with dotprod, and one with i8mm too
     Test,
     /// Build the command line, and write a script for each core that runs it
     Cli,
@@ -40,12 +39,7 @@ pub fn main(task: Task) -> Result<()> {
     Packages::AARCH64.provide(LINKER)?;
     Packages::AARCH64.provide(EMULATOR)?;
     match task {
-        Task::Test => CORES.into_iter().try_for_each(|(core, backend)| {
-            let mut command = cross_cargo("test")?;
-            command.args(PACKAGES).args(["--locked", "--test", "hosts", "--test", "operators"]);
-            command.args(["--", "--skip", "every_kernel_has_a_recorded_case"]);
-            run(command.env("QEMU_CPU", core).env("FLATLING_BACKEND", backend.name()))
-        }),
+        Task::Test => test(),
         Task::Cli => write_scripts(),
         Task::Bench { models } => bench(&models),
     }
@@ -65,8 +59,26 @@ fn built(path: &str) -> PathBuf {
     root().join("target").join(TARGET).join(path)
 }
 
+/// This machine makes the random networks and their results, so that only the runtime is built for the other.
+fn test() -> Result<()> {
+    let random = tempfile::tempdir()?;
+    read(test_cargo().args(["--test", "hosts"]).env("FLATLING_RECORD", random.path()))?;
+    CORES.into_iter().try_for_each(|(core, backend)| {
+        let mut command = cross_cargo("run")?;
+        command.args([
+            "--locked",
+            "--quiet",
+            "--package=flatling-cases",
+            "--features=std",
+            "--",
+            backend.name(),
+        ]);
+        run(command.arg("tests/fixtures/operators").arg(random.path()).env("QEMU_CPU", core))
+    })
+}
+
 fn write_scripts() -> Result<()> {
-    run(cross_cargo("build")?.args(PACKAGES).args(["--locked", "--bin", "flatling"]))?;
+    run(cross_cargo("build")?.args(["--locked", "--package=flatling", "--bin=flatling"]))?;
     for (core, backend) in CORES {
         let script = built(&format!("debug/flatling-{backend}"));
         fs::write(

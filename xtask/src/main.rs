@@ -10,6 +10,7 @@ mod lint;
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
@@ -93,9 +94,15 @@ fn test(arguments: &[String]) -> Result<()> {
         xtask::setup::firmware_cargo(".", "build", core.target())?;
         Board::of(core).install()?;
     }
+    run(test_cargo().args(arguments))
+}
+
+fn test_cargo() -> Command {
+    let mut command = cargo(".");
+    command.args(["test", "--workspace", "--locked", "--no-fail-fast"]);
     // These have no tests, and many dependencies.
-    let others = ["schema-gen", "flatling-fuzz"].map(|name| format!("--exclude={name}"));
-    run(cargo(".").args(["test", "--workspace", "--locked", "--no-fail-fast"]).args(others).args(arguments))
+    command.args(["--exclude=schema-gen", "--exclude=flatling-fuzz"]);
+    command
 }
 
 fn schema(check: bool) -> Result<()> {

@@ -37,8 +37,7 @@ impl<'a> Pair<'a> {
             let raw = theirs[position].quantization().filter(|_| array.dtype == theirs[position].dtype());
             if raw.is_some() || own.quantization().is_some() && array.dtype == own.dtype() {
                 let reals = reals_of(array.dtype, &array.bytes, &theirs[position], raw.is_some())?;
-                (array.dtype, array.bytes) =
-                    (TensorType::Float32, zerocopy::IntoBytes::as_bytes(&reals[..]).to_vec());
+                (array.dtype, array.bytes) = (TensorType::Float32, bytemuck::cast_slice(&reals).to_vec());
             }
         }
         Sample { label: sample.label.clone(), arrays, starts_recording: sample.starts_recording }

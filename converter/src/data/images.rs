@@ -6,7 +6,6 @@ use std::path::Path;
 use flatling_runtime::TensorType;
 use image::imageops::{self, FilterType};
 use image::{DynamicImage, ImageDecoder, ImageReader};
-use zerocopy::IntoBytes;
 
 use super::column::{Column, Store};
 use super::part::{Part, Request, Slot};
@@ -118,7 +117,7 @@ pub(super) fn read(path: &Path, request: Request) -> io::Result<Part> {
     });
     let holds_fractions = input.dtype == TensorType::Float32 || options.scaling.is_some();
     let (dtype, bytes) = if is_deep && holds_fractions {
-        (TensorType::Float32, Vec::from_iter(levels).as_bytes().to_vec())
+        (TensorType::Float32, bytemuck::cast_slice(&Vec::from_iter(levels)).to_vec())
     } else {
         (TensorType::Uint8, levels.map(|level| level.round() as u8).collect())
     };

@@ -50,7 +50,6 @@ pub use samples::Samples;
 pub use scaling::Scaling;
 use source::{Format, Listing};
 use tempfile::{NamedTempFile, TempPath};
-use zerocopy::IntoBytes;
 
 use crate::{Error, Result, files};
 
@@ -86,7 +85,7 @@ impl Array {
             name: name.into(),
             dtype: TensorType::Float32,
             shape: shape.into(),
-            bytes: values.as_bytes().into(),
+            bytes: bytemuck::cast_slice(values).to_vec(),
         }
     }
 

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use flatling_runtime::{Interpreter, Port, TensorType};
 use tempfile::SpooledTempFile;
-use zerocopy::IntoBytes;
 
 use super::column::{decode, spool, width};
 use super::numpy::{write_npy, write_npz};
@@ -53,7 +52,7 @@ impl Samples {
                     if dequantizes(&output) {
                         let mut reals = vec![0.0; output.shape().elements()];
                         output.copy_real(&mut reals)?;
-                        latest.extend_from_slice(reals.as_bytes());
+                        latest.extend_from_slice(bytemuck::cast_slice(&reals));
                     } else {
                         latest.extend_from_slice(output.as_bytes());
                     }

@@ -6,7 +6,6 @@ use std::path::Path;
 use flatling_runtime::TensorType;
 use rubato::audioadapter_buffers::direct::InterleavedSlice;
 use rubato::{Async, FixedAsync, Resampler, SincInterpolationParameters, WindowFunction};
-use zerocopy::IntoBytes;
 
 use super::bail;
 use super::column::{Column, Store, spool};
@@ -118,13 +117,13 @@ pub(super) fn read(path: &Path, request: Request) -> io::Result<Part> {
     let to_pcm = |values: &[f32]| Vec::from_iter(values.iter().map(|value| (value * 32768.0).round() as i16));
     let mut dtype = TensorType::Float32;
     if let Some(extractor) = request.extractor {
-        let mut keep = |features: &[f32]| copy.write_all(features.as_bytes());
+        let mut keep = |features: &[f32]| copy.write_all(bytemuck::cast_slice(features));
         extractor.run(&mut keep, |push| sound.play(&mut |values| push(&to_pcm(values))))?;
     } else if sound.input.dtype == TensorType::Int16 && sound.input.affine.is_none() {
         dtype = TensorType::Int16;
-        sound.play(&mut |values| copy.write_all(to_pcm(values).as_bytes()))?;
+        sound.play(&mut |values| copy.write_all(bytemuck::cast_slice(&to_pcm(values))))?;
     } else {
-        sound.play(&mut |values| copy.write_all(values.as_bytes()))?;
+        sound.play(&mut |values| copy.write_all(bytemuck::cast_slice(values)))?;
     }
     let log = Column::new(&sound.input.name, dtype, Store::of_spool(copy)?, 0);
     let mut part = sound.windows.cut(log, sound.steps)?;

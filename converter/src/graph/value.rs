@@ -3,7 +3,6 @@
 use bytes::Bytes;
 use flatling_runtime::{Affine, Element, Shape, TensorInfo, TensorType};
 use flatling_schema::{F32, I64};
-use zerocopy::{FromBytes, IntoBytes};
 
 /// Names a [`Value`] in its graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -76,7 +75,7 @@ impl Value {
     /// The elements, if this is a constant of `T`s.
     pub fn elements<T: Element>(&self) -> Option<&[T]> {
         let data = self.data.as_ref().filter(|_| self.dtype == T::TYPE)?;
-        if data.is_empty() { Some(&[]) } else { <[T]>::ref_from_bytes(data).ok() }
+        if data.is_empty() { Some(&[]) } else { bytemuck::try_cast_slice(data).ok() }
     }
 
     /// The elements, if this is a constant of int32 or int64.
@@ -115,7 +114,7 @@ pub(crate) fn into_bytes<T: Element + Send>(elements: Vec<T>) -> Bytes {
 
     impl<T: Element> AsRef<[u8]> for Owner<T> {
         fn as_ref(&self) -> &[u8] {
-            self.0.as_bytes()
+            bytemuck::cast_slice(&self.0)
         }
     }
 
@@ -128,6 +127,6 @@ pub(super) fn aligned(data: Bytes, element_bytes: usize) -> Bytes {
         return data;
     }
     let mut words = vec![0u64; data.len().div_ceil(size_of::<u64>())];
-    words.as_mut_bytes()[..data.len()].copy_from_slice(&data);
+    bytemuck::cast_slice_mut(&mut words)[..data.len()].copy_from_slice(&data);
     into_bytes(words).slice(..data.len())
 }

@@ -2,7 +2,6 @@
 
 use bytes::Bytes;
 use half::{bf16, f16};
-use zerocopy::{Immutable, IntoBytes};
 
 use super::refusal;
 use crate::Result;
@@ -59,11 +58,11 @@ pub(super) fn narrow(value: i64) -> Result<i32> {
 }
 
 /// The first `width` bytes of each of `entries`. Protobuf lists narrow numbers as wider ones.
-pub(super) fn packed<T: IntoBytes + Immutable>(entries: &[T], width: usize) -> Vec<u8> {
+pub(super) fn packed<T: bytemuck::NoUninit>(entries: &[T], width: usize) -> Vec<u8> {
     if width >= size_of::<T>() {
-        return entries.as_bytes().to_vec();
+        return bytemuck::cast_slice(entries).to_vec();
     }
-    entries.iter().flat_map(|entry| &entry.as_bytes()[..width]).copied().collect()
+    entries.iter().flat_map(|entry| &bytemuck::bytes_of(entry)[..width]).copied().collect()
 }
 
 /// Brings `count` elements to the type that they are computed in.

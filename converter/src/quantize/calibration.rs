@@ -5,7 +5,6 @@ use std::collections::HashMap;
 
 use flatling_runtime::Interpreter;
 use rayon::prelude::*;
-use zerocopy::IntoBytes;
 
 use super::{Quantization, Scheme};
 use crate::compare::{self, Comparison, Depth};
@@ -67,9 +66,7 @@ impl Calibration {
             let (value, name) = (&main[port.value], port.name.clone());
             let bytes = match value.dtype {
                 TensorType::Float32 => {
-                    Vec::from_iter((0..SAMPLES * value.shape.elements()).map(|_| random()))
-                        .as_bytes()
-                        .to_vec()
+                    (0..SAMPLES * value.shape.elements()).flat_map(|_| random().to_le_bytes()).collect()
                 }
                 _ => {
                     let width = value.info(0).element_bytes()?;

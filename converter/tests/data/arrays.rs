@@ -4,7 +4,6 @@ use std::io::{Cursor, Write};
 
 use flatling_converter::data::{Array, Dataset, to_npz};
 use flatling_converter::graph::TensorType;
-use zerocopy::IntoBytes;
 use zip::write::SimpleFileOptions;
 
 use crate::support::*;
@@ -17,12 +16,12 @@ fn counting(len: usize) -> Vec<f32> {
 fn every_real_type_is_read() {
     let halves = [1.0, 2.0].map(|value| half::f16::from_f32(value).to_bits());
     let files: [(_, &[u8]); _] = [
-        ("<f2", halves.as_bytes()),
-        ("<f8", [1f64, 2.0].as_bytes()),
+        ("<f2", bytemuck::cast_slice(&halves)),
+        ("<f8", bytemuck::cast_slice(&[1f64, 2.0])),
         ("|i1", &[1, 2]),
         (">u2", &[0, 1, 0, 2]),
-        ("<u4", [1u32, 2].as_bytes()),
-        ("<i8", [1i64, 2].as_bytes()),
+        ("<u4", bytemuck::cast_slice(&[1u32, 2])),
+        ("<i8", bytemuck::cast_slice(&[1i64, 2])),
         (">f4", &[0x3f, 0x80, 0, 0, 0x40, 0, 0, 0]),
     ];
     for (descr, bytes) in files {
@@ -40,7 +39,7 @@ fn column_major_samples_are_gathered_across_tiles() {
         ((index % rows * height + index / rows % height) * width + index / rows / height) as f32
     };
     let values = Vec::from_iter((0..rows * height * width).map(value));
-    let file = Files::one(npy("<f4", true, "300, 20, 15", values.as_bytes()));
+    let file = Files::one(npy("<f4", true, "300, 20, 15", bytemuck::cast_slice(&values)));
     assert_eq!(file.read(&floats(&[1, height, width]), options! {}), counting(values.len()));
 }
 
@@ -49,7 +48,7 @@ fn a_compressed_archive_is_read_in_any_order_and_its_other_arrays_are_not() {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, file) in [
         ("names", npy("<U1", false, "1,", &[0; 4])),
-        ("x", npy("<f4", false, "50000, 2", counting(100_000).as_bytes())),
+        ("x", npy("<f4", false, "50000, 2", bytemuck::cast_slice(&counting(100_000)))),
     ] {
         archive
             .start_file(format!("{name}.npy"), SimpleFileOptions::default().compression_level(Some(1)))
@@ -68,14 +67,14 @@ fn a_compressed_archive_is_read_in_any_order_and_its_other_arrays_are_not() {
 #[test]
 fn a_changed_bit_in_an_archive_is_noticed() {
     let mut file = to_npz(&[Array::of_floats("x", &[4, 2], &[1.5; 8])]).unwrap();
-    let data = file.windows(4).position(|bytes| bytes == 1.5f32.as_bytes()).unwrap();
+    let data = file.windows(4).position(|bytes| bytes == 1.5f32.to_le_bytes()).unwrap();
     file[data] ^= 1;
     Files::one(file).refuses(&floats(&[1, 2]), options! {}, "array 'x'");
 }
 
 #[test]
 fn a_log_is_cut_into_windows() {
-    let file = Files::one(npy("<f4", false, "4, 2", counting(8).as_bytes()));
+    let file = Files::one(npy("<f4", false, "4, 2", bytemuck::cast_slice(&counting(8))));
     let found = file.read(&floats(&[1, 3, 2]), options! { window: steps(3), hop: steps(1) });
     assert_eq!(found, [0, 1, 2, 3, 4, 5, 2, 3, 4, 5, 6, 7].map(|value| value as f32));
 }
@@ -89,7 +88,7 @@ fn a_folder_of_arrays_is_read_in_the_order_of_their_names() {
 
 #[test]
 fn a_sample_that_is_not_finite_is_named() {
-    let file = Files::one(npy("<f8", false, "3, 1", [0.0, 1e300, f64::NAN].as_bytes()));
+    let file = Files::one(npy("<f8", false, "3, 1", bytemuck::cast_slice(&[0.0, 1e300, f64::NAN])));
     let samples = file.samples(&floats(&[1, 1]), options! {}).unwrap();
     let check = |sample| samples.read(sample).unwrap().require_finite();
     check(0).unwrap();

@@ -3,7 +3,6 @@
 use std::num::NonZeroU32;
 
 use flatling_converter::graph::TensorType;
-use zerocopy::IntoBytes;
 
 use crate::support::*;
 
@@ -15,7 +14,7 @@ fn every_sample_format_gives_the_same_sound() {
         let file = Files::one(wav(8000, 1, bits, &VALUES));
         assert_eq!(file.read(&floats(&[1, 4]), options! {}), VALUES);
         let pcm = file.run(&passing(&[input(TensorType::Int16, &[4])]), options! {}, true).unwrap();
-        assert_eq!(pcm[0].bytes, [16384i16, -32768, 8192, 0].as_bytes());
+        assert_eq!(pcm[0].bytes, [16384i16, -32768, 8192, 0].map(i16::to_le_bytes).concat());
     }
 }
 
@@ -64,7 +63,7 @@ fn files_of_several_rates_need_the_rate_of_the_model() {
 fn headers_as_recorders_leave_them_are_read() {
     let (plain, model) = (wav(8000, 1, 16, &VALUES), floats(&[1, 4]));
     let odd_chunk = [&plain[..36], b"LIST\x03\0\0\0abc\0", &plain[36..], b"id3 \x02\0\0\0ab"].concat();
-    let sized = |size: u32| [&plain[..40], size.as_bytes(), &plain[44..]].concat();
+    let sized = |size: u32| [&plain[..40], &size.to_le_bytes(), &plain[44..]].concat();
     for file in [odd_chunk, sized(0), sized(u32::MAX)].map(Files::one) {
         assert_eq!(
             (file.read(&model, options! {}), &file.warnings(&model, options! {})[..]),

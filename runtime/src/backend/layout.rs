@@ -1,8 +1,7 @@
 //! How each back end wants its data. This is compiled on every host.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::Backend;
+use crate::plain;
 use crate::shape::MAX_SIZE;
 use crate::tensor::Plain;
 
@@ -58,7 +57,7 @@ impl Tile {
     #[inline]
     pub fn split<T: Plain>(self, scratch: &mut [u32], depth: usize) -> (&mut [u32], &mut [T]) {
         let (panel, rest) = scratch.split_at_mut(self.panel_words(depth));
-        let rows = <[T]>::mut_from_prefix_with_elems(rest.as_mut_bytes(), self.gathered_rows(depth) * depth);
+        let rows = plain::split_mut(plain::bytes_mut(rest), self.gathered_rows(depth) * depth);
         (panel, rows.map(|(rows, _)| rows).unwrap_or_default())
     }
 }

@@ -2,12 +2,11 @@
 
 use core::ops::Range;
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::{Backend, Tile};
 use crate::ops::activation::clamp;
 use crate::ops::linear::depthwise::{Pixels, Tap};
 use crate::ops::linear::{Arithmetic, Filter};
+use crate::plain;
 
 /// Rows of `len` values that start `stride` apart.
 #[derive(Clone, Copy)]
@@ -71,7 +70,7 @@ pub trait Unit<T: Arithmetic> {
             return (0..input.rows())
                 .for_each(|row| product(vectors, input.row(row), filter, &mut output[row * stride..]));
         }
-        let centred = <[T::Centred]>::mut_from_prefix_with_elems(panel.as_mut_bytes(), input.depth());
+        let centred = plain::split_mut::<T::Centred>(plain::bytes_mut(panel), input.depth());
         let (centred, _) = centred.unwrap_or_default();
         for row in 0..input.rows() {
             let pairs = centred.iter_mut().zip(input.row(row));

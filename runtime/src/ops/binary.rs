@@ -1,7 +1,5 @@
 //! Functions of two elements, with broadcasting.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::prelude::*;
 use super::strided::Strided;
 use super::walk::{Axis, Walk, for_each_run};
@@ -140,14 +138,14 @@ impl<F: Function> Routine for Binary<F> {
 
     fn run(params: &BinaryParams, piece: &mut Piece) -> Result<()> {
         run(params, piece, size_of::<F::In>(), |function, backend, inputs, output| {
-            let function = F::Params::ref_from_bytes(function).ok()?;
+            let function = bytemuck::try_from_bytes::<F::Params>(function).ok()?;
             #[cfg(hosted)]
             if let Some((pairwise, vectors)) = F::pairwise(function).zip(backend.vectors()) {
                 pairwise.apply(vectors, inputs, output);
                 return Some(());
             }
-            let [left, right] = inputs.map(|bytes| <[F::In]>::ref_from_bytes(bytes).ok());
-            let output = <[F::Out]>::mut_from_bytes(output).ok()?;
+            let [left, right] = inputs.map(|bytes| bytemuck::try_cast_slice::<_, F::In>(bytes).ok());
+            let output = bytemuck::try_cast_slice_mut::<_, F::Out>(output).ok()?;
             F::apply_all(function, backend, [left?, right?], output);
             Some(())
         })
@@ -205,7 +203,7 @@ fn run(params: &BinaryParams, piece: &mut Piece, size: usize, apply: Apply) -> R
                         if params.is_full != 0 && side == usize::from(params.streamed) {
                             return part(side, first, len);
                         }
-                        let (bytes, block) = (operands[side].0, &mut block.as_mut_bytes()[..len * size]);
+                        let (bytes, block) = (operands[side].0, &mut plain::bytes_mut(block)[..len * size]);
                         if first == rows.start || periods[side].is_none() {
                             Strided { bytes, size, axes, side, start: 0 }.copy(
                                 backend,

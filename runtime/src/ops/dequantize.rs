@@ -1,7 +1,5 @@
 //! DEQUANTIZE, and the EMBEDDING_LOOKUP that dequantizes the rows that it finds.
 
-use zerocopy::FromBytes;
-
 use super::copy;
 use super::operand::IntegerOperand;
 use super::prelude::*;
@@ -39,7 +37,7 @@ pub fn lower<F: Function<Options = (), Out = f32>>(
         return unary::lower::<F>(&(), node, plan);
     };
     let params = F::prepare(&(), &input, &output)?;
-    let values = <[F::In]>::ref_from_bytes(data).map_err(|_| Cause::UnalignedModel);
+    let values = bytemuck::try_cast_slice::<_, F::In>(data).map_err(|_| Cause::UnalignedModel);
     let values = if data.is_empty() { &[] } else { values? };
     let table =
         plan.table_value(values.len(), |table| unary::map(values, table, |value| F::apply(&params, value)))?;

@@ -49,6 +49,7 @@ mod prelude {
     pub use crate::kernel::Routine;
     pub use crate::operator::{Inputs, Outputs};
     pub use crate::piece::{Operands, Piece};
+    pub(crate) use crate::plain;
     pub use crate::plan::Span;
     pub(crate) use crate::plan::plan_data;
     pub use crate::prepare::{Node, PlanBuilder, Rows, StepSpec, Value};

@@ -1,7 +1,5 @@
 //! Quantized MUL.
 
-use zerocopy::{IntoBytes, transmute_mut, transmute_ref};
-
 use super::activation::Bounds;
 use super::binary::{Function, apply_each};
 use super::prelude::*;
@@ -50,8 +48,8 @@ impl<T: Element> Function for Mul<T> {
         if T::TYPE != TensorType::Int8 || multiplier.right_shift < 1 {
             return apply_each::<Self>(params, inputs, output);
         }
-        let inputs = inputs.map(|input| transmute_ref!(input.as_bytes()));
-        backend.multiply_pairs(inputs, zero_points, multiplier, transmute_mut!(output.as_mut_bytes()));
+        let inputs = inputs.map(bytemuck::must_cast_slice);
+        backend.multiply_pairs(inputs, zero_points, multiplier, bytemuck::must_cast_slice_mut(output));
         backend.bound(bounds, output);
     }
 

@@ -90,7 +90,7 @@ impl Model {
     }
 
     /// The position among [`Model::signatures`] of the one called `key`.
-    pub fn find_signature(&self, key: &str) -> Result<usize, Error> {
+    pub(crate) fn find_signature(&self, key: &str) -> Result<usize, Error> {
         let position = self.signatures.iter().position(|signature| signature.key.as_deref() == Some(key));
         Ok(position.ok_or(Cause::NoSuch("signature"))?)
     }

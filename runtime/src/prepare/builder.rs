@@ -3,14 +3,13 @@
 //! A model is lowered twice. The first pass only counts bytes and records when each buffer is alive. The
 //! buffers are then placed, and the second pass writes the same steps with their final offsets.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::value::Home;
 use super::work::{Buffer, NONE, Slot, Work};
 use super::{Config, Mode, Value};
 use crate::backend::Backend;
 use crate::error::{Cause, Error, Result, refuse, require};
 use crate::ops::linear::padded::FusedPad;
+use crate::plain;
 use crate::plan::{ALIGNMENT, Header, Region, Reset, Site, Span};
 use crate::shape::MAX_SIZE;
 use crate::tensor::Plain;
@@ -97,7 +96,7 @@ impl<'a, 'w> PlanBuilder<'a, 'w> {
     }
 
     /// Whether large tables are worth their memory: they are in flash or on a heap, and not in a small arena.
-    pub fn tables_are_cheap(&self) -> bool {
+    pub(crate) fn tables_are_cheap(&self) -> bool {
         self.config.mode != Mode::Loaded
     }
 
@@ -137,7 +136,7 @@ impl<'a, 'w> PlanBuilder<'a, 'w> {
         let value = self.reserve_state(Home::Variable, len)?;
         let reset = Reset { state: self.span(value), fill: fill.into() };
         let at = advance(&mut self.cursors.resets, size_of::<Reset>(), 1)?;
-        self.store(at, &reset);
+        self.store(at, &[reset]);
         Ok(value)
     }
 
@@ -159,7 +158,7 @@ impl<'a, 'w> PlanBuilder<'a, 'w> {
     }
 
     /// Stores `len` precomputed values in the plan. `fill` runs only in the second pass, on zeros.
-    pub fn table_value<T: Plain>(
+    pub(crate) fn table_value<T: Plain>(
         &mut self,
         len: usize,
         fill: impl FnOnce(&mut [T]) -> Result<()>,
@@ -167,12 +166,12 @@ impl<'a, 'w> PlanBuilder<'a, 'w> {
         let len = len.saturating_mul(size_of::<T>());
         let offset = advance(&mut self.cursors.tables, len, align_of::<T>().max(4))?;
         if let Some(plan) = &mut self.plan {
-            fill(<[T]>::mut_from_bytes(&mut plan[offset..offset + len]).unwrap_or_default())?;
+            fill(bytemuck::try_cast_slice_mut(&mut plan[offset..offset + len]).unwrap_or_default())?;
         }
         Ok(Value { home: Home::Plan, offset, len })
     }
 
-    /// Like [`PlanBuilder::table_value`], for a routine's parameters to point to.
+    /// A table of `len` elements in the plan, which `fill` writes, for a routine's parameters to point to.
     pub fn table<T: Plain>(&mut self, len: usize, fill: impl FnOnce(&mut [T]) -> Result<()>) -> Result<Span> {
         let value = self.table_value(len, fill)?;
         Ok(self.span(value))
@@ -207,9 +206,9 @@ impl<'a, 'w> PlanBuilder<'a, 'w> {
         Span::new(region, base + value.offset, value.len)
     }
 
-    pub(super) fn store<T: IntoBytes + zerocopy::Immutable + ?Sized>(&mut self, at: usize, value: &T) {
+    pub(super) fn store<T: Plain>(&mut self, at: usize, values: &[T]) {
         if let Some(plan) = &mut self.plan {
-            plan[at..][..size_of_val(value)].copy_from_slice(value.as_bytes());
+            plan[at..][..size_of_val(values)].copy_from_slice(plain::bytes(values));
         }
     }
 }

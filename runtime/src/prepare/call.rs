@@ -131,7 +131,7 @@ impl PlanBuilder<'_, '_> {
 
     /// Points the step at `jump`, whose first parameter is its target, to the step that comes next.
     pub(crate) fn land(&mut self, jump: Label) {
-        self.store(jump.offset as usize + size_of::<Step>(), &self.label().offset);
+        self.store(jump.offset as usize + size_of::<Step>(), &[self.label().offset]);
     }
 
     /// See [`Config::loop_limit`](super::Config::loop_limit).

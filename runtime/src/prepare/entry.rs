@@ -2,11 +2,11 @@
 
 use flatling_schema::view::{Model, NamedTensor, Signature};
 use flatling_schema::{I32, Tables};
-use zerocopy::IntoBytes;
 
 use super::graph::ModelGraph;
 use super::{PlanBuilder, Preserve, Value, lower};
 use crate::error::{Error, Result, refuse};
+use crate::plain;
 use crate::plan::{Entry, PortRecord, Span};
 use crate::tensor::{Affine, TensorInfo};
 
@@ -25,7 +25,7 @@ pub(super) fn lower_entries(model: Model, plan: &mut PlanBuilder) -> Result<Span
     let records = plan.table::<Entry>(1 + others.clone().count(), |_| Ok(()))?;
     for (position, signature) in core::iter::once(main).chain(others.map(Some)).enumerate() {
         let entry = lower_entry(model, signature.map(|index| signatures.get(index)).transpose()?, plan)?;
-        plan.store(records.offset() + position * size_of::<Entry>(), &entry);
+        plan.store(records.offset() + position * size_of::<Entry>(), &[entry]);
     }
     Ok(records)
 }
@@ -93,7 +93,7 @@ impl<'a> Ports<'a> {
     ) -> Result<(), Error> {
         for index in tensors {
             let record = self.record(plan, index, names, locate);
-            plan.store(self.next_record, &record.map_err(|cause| self.graph.blame(cause, Some(index)))?);
+            plan.store(self.next_record, &[record.map_err(|cause| self.graph.blame(cause, Some(index)))?]);
             self.next_record += size_of::<PortRecord>();
         }
         Ok(())
@@ -115,7 +115,7 @@ impl<'a> Ports<'a> {
         let values = [
             locate(plan, &tensor)?,
             plan.constant(name.as_bytes())?,
-            plan.constant(view.shape()?.as_bytes())?,
+            plan.constant(plain::bytes(view.shape()?))?,
         ];
         let [data, name, shape] = values.map(|value| plan.span(value));
         Ok(PortRecord { data, name, shape, affine, dtype: tensor.dtype as i32 })

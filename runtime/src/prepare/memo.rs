@@ -4,8 +4,6 @@
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
-use zerocopy::FromBytes;
-
 use super::value::Home;
 use super::{PlanBuilder, Value};
 use crate::error::{Cause, Result};
@@ -16,9 +14,7 @@ use crate::tensor::{Plain, TensorInfo};
 pub(super) type Memo = BTreeMap<Vec<usize>, Span>;
 
 /// Entering a table of these moves the next one to the start of a cache line.
-#[derive(
-    Clone, Copy, zerocopy::FromBytes, zerocopy::IntoBytes, zerocopy::Immutable, zerocopy::KnownLayout,
-)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
 struct CacheLine([u8; 64]);
 
@@ -52,8 +48,8 @@ impl PlanBuilder<'_, '_> {
             let (earlier, rest) = plan.split_at_mut(table.offset());
             let bytes = &(if source.home == Home::Plan { &*earlier } else { self.model })[source.offset..]
                 [..source.len];
-            let source = <[S]>::ref_from_bytes(bytes).map_err(|_| Cause::UnalignedModel)?;
-            fill(source, <[T]>::mut_from_bytes(&mut rest[..table.len()]).unwrap_or_default());
+            let source = bytemuck::try_cast_slice(bytes).map_err(|_| Cause::UnalignedModel)?;
+            fill(source, bytemuck::try_cast_slice_mut(&mut rest[..table.len()]).unwrap_or_default());
         }
         Ok(table)
     }

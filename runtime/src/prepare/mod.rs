@@ -230,7 +230,7 @@ impl<'a> Measured<'a> {
             entries: entry::lower_entries(Model::read(model)?, &mut builder)?,
             resets: Span::new(Region::Plan, ends.tables, ends.resets),
         };
-        builder.store(0, &header);
+        builder.store(0, &[header]);
         Ok(Program::from_parts(model, plan, config.kernels))
     }
 }

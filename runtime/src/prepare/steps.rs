@@ -3,8 +3,6 @@
 use core::any::TypeId;
 use core::ops::Range;
 
-use zerocopy::IntoBytes;
-
 use super::builder::advance;
 use super::value::Home;
 use super::{PlanBuilder, Value};
@@ -68,7 +66,7 @@ impl PlanBuilder<'_, '_> {
     pub fn emit<R: Routine>(&mut self, params: R::Params, spec: StepSpec) -> Result<()> {
         self.emit_erased(
             TypeId::of::<R>(),
-            params.as_bytes(),
+            bytemuck::bytes_of(&params),
             spec,
             Reads { window: &|rows| R::reads(&params, rows), is_ordered: R::IS_ORDERED },
         )
@@ -108,7 +106,7 @@ impl PlanBuilder<'_, '_> {
             step.backwards = (distance < output.below_source.into()).into();
         }
         let at = advance(&mut self.cursors.steps, size_of::<Step>() + params.len().next_multiple_of(4), 1)?;
-        self.store(at, &step);
+        self.store(at, &[step]);
         self.store(at + size_of::<Step>(), params);
         self.step += 2;
         Ok(())

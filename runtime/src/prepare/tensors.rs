@@ -94,18 +94,18 @@ impl PlanBuilder<'_, '_> {
     }
 
     /// Whether no operator after the current one reads `tensor`. Another tensor may still share its bytes.
-    pub fn is_last_use(&mut self, tensor: &TensorInfo) -> bool {
+    pub(crate) fn is_last_use(&mut self, tensor: &TensorInfo) -> bool {
         tensor.data.is_none() && self.slot(tensor.index).last_reader <= self.site.operator()
     }
 
     /// Whether only the current operator reads the constant `tensor`, so that a rearranged copy replaces it.
-    pub fn is_sole_use(&mut self, tensor: &TensorInfo) -> bool {
+    pub(crate) fn is_sole_use(&mut self, tensor: &TensorInfo) -> bool {
         let slot = *self.slot(tensor.index);
         tensor.data.is_some() && slot.last_reader == self.site.operator() && slot.home == super::work::NONE
     }
 
     /// The next operator, if nothing else needs `node`'s one output, so that the two can become one step.
-    pub fn sole_reader<'m>(&mut self, node: &Node<'m>) -> Result<Option<Node<'m>>> {
+    pub(crate) fn sole_reader<'m>(&mut self, node: &Node<'m>) -> Result<Option<Node<'m>>> {
         let (output, next) = (node.output(0)?, node.index() + 1);
         if self.config.preserve == Preserve::Everything
             || output.is_variable
@@ -118,7 +118,7 @@ impl PlanBuilder<'_, '_> {
     }
 
     /// Says that the steps of this operator do the work of its [`sole_reader`](Self::sole_reader) too.
-    pub fn absorb_next(&mut self) {
+    pub(crate) fn absorb_next(&mut self) {
         self.absorbed_next = true;
     }
 

@@ -1,8 +1,7 @@
 //! The planner's tables. They live in the scratch arena, which holds nothing else before the first invocation.
 
-use zerocopy::FromBytes;
-
 use crate::error::{ArenaKind, Cause, Result};
+use crate::plain;
 use crate::plan::{Site, plan_data};
 
 /// Stands for "none" in a field that holds an index.
@@ -59,8 +58,8 @@ pub(super) struct Work<'w> {
 impl<'w> Work<'w> {
     /// Tables in `memory`, which already holds `buffer_count` buffers.
     pub fn new(memory: &'w mut [u8], tensors: usize, buffer_count: usize) -> Result<Self> {
-        let (slots, rest) = <[Slot]>::mut_from_prefix_with_elems(memory, tensors)
-            .map_err(|_| too_small(tensors * size_of::<Slot>()))?;
+        let (slots, rest) =
+            plain::split_mut(memory, tensors).ok_or_else(|| too_small(tensors * size_of::<Slot>()))?;
         let aligned_len = rest.len() & !3;
         Ok(Self { slots, rest: &mut rest[..aligned_len], buffer_count, shared_count: 0 })
     }
@@ -99,8 +98,8 @@ impl<'w> Work<'w> {
     }
 
     pub fn shared(&mut self, index: usize) -> &mut Shared {
-        let records = <[Shared]>::mut_from_suffix_with_elems(self.rest, index + 1);
-        &mut records.map(|(_, records)| records).unwrap_or_default()[0]
+        let start = self.rest.len() - (index + 1) * size_of::<Shared>();
+        &mut plain::split_mut(&mut self.rest[start..], 1).unwrap_or_default().0[0]
     }
 
     pub fn buffers(&mut self) -> &mut [Buffer] {
@@ -110,10 +109,8 @@ impl<'w> Work<'w> {
     /// The buffers, and room for two indices for each.
     pub fn buffers_and_lists(&mut self) -> (&mut [Buffer], &mut [u32]) {
         let count = self.buffer_count;
-        let Ok((buffers, rest)) = <[Buffer]>::mut_from_prefix_with_elems(self.rest, count) else {
-            return Default::default();
-        };
-        (buffers, <[u32]>::mut_from_prefix_with_elems(rest, 2 * count).map_or(&mut [], |(lists, _)| lists))
+        let (buffers, rest) = plain::split_mut(self.rest, count).unwrap_or_default();
+        (buffers, plain::split_mut(rest, 2 * count).unwrap_or_default().0)
     }
 }
 

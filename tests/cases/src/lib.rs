@@ -5,6 +5,9 @@
 //! little-endian `u32`, then its bytes, then zeros up to a multiple of four.
 #![no_std]
 
+#[cfg(feature = "std")]
+mod hosted;
+
 use flatling_runtime::{Error, Interpreter, TensorType};
 
 /// A model with its inputs and the outputs that it must give.

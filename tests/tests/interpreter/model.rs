@@ -4,7 +4,6 @@ use bytes::Bytes;
 use flatling_runtime::{Config, Element, Error, HeapArena, Interpreter, Plan, TensorType, kernels};
 use flatling_schema::options::{IfOptions, WhileOptions};
 use flatling_schema::{BufferPool, BuiltinOperator, FORMAT_VERSION, owned};
-use zerocopy::IntoBytes;
 
 /// A model under construction. Tensors and operators go to the subgraph that `current` picks.
 pub struct Model {
@@ -72,7 +71,7 @@ impl Model {
 
     pub fn constant<T: Element>(&mut self, values: &[T]) -> i32 {
         let tensor = self.tensor(T::TYPE, &[values.len() as i32]);
-        self.at(tensor).buffer = self.buffers.add(Bytes::copy_from_slice(values.as_bytes()));
+        self.at(tensor).buffer = self.buffers.add(Bytes::copy_from_slice(bytemuck::cast_slice(values)));
         tensor
     }
 
@@ -187,7 +186,7 @@ pub fn refusal(model: &[u8]) -> String {
 /// An interpreter in an arena of exactly the stated size, which starts out dirty.
 pub fn load_with<'a>(model: &'a [u8], config: Config<'a>) -> Interpreter<'a> {
     let size = Plan::new(model, config).unwrap().sizes().loaded_arena();
-    let arena = &mut Box::leak(vec![u64::MAX; size.div_ceil(8)].into_boxed_slice()).as_mut_bytes()[..size];
+    let arena = &mut bytemuck::cast_slice_mut(vec![u64::MAX; size.div_ceil(8)].leak())[..size];
     Interpreter::load_with(model, config, arena).unwrap()
 }
 

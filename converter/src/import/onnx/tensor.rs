@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 
 use bytes::Bytes;
-use zerocopy::IntoBytes;
 
 use super::{proto, refusal};
 use crate::graph::{Shape, Value, into_bytes};
@@ -91,7 +90,7 @@ fn read_external(tensor: &proto::Tensor, size: u64, folder: &mut Folder) -> Resu
     let mut words = vec![0u64; size.div_ceil(8) as usize];
     let read = File::open(&path).and_then(|mut file| {
         file.seek(SeekFrom::Start(offset))?;
-        file.read_exact(&mut words.as_mut_bytes()[..size as usize])
+        file.read_exact(&mut bytemuck::cast_slice_mut(&mut words)[..size as usize])
     });
     read.map_err(Error::io("read", &path))?;
     Ok(into_bytes(words).slice(..size as usize))

@@ -9,7 +9,6 @@ use crate::graph::{Border, Function, Graph, Operator, Pooling, Reduction, Tensor
 use crate::quantize::{PortType, Precision, Quantization};
 use crate::{Options, Result, convert_model};
 use flatling_schema::options::OneHotOptions;
-use zerocopy::IntoBytes;
 
 use crate::tests::support::*;
 
@@ -31,7 +30,7 @@ fn check(
 fn drawn(graph: &Graph, count: usize, seed: u64, mut draw: impl FnMut(&mut Dice) -> Vec<f32>) -> Dataset {
     let (mut dice, mut data) = (Dice(seed), samples(graph));
     let reals = Vec::from_iter((0..count).flat_map(|_| draw(&mut dice)));
-    (data.arrays[0].shape[0], data.arrays[0].bytes) = (count, reals.as_bytes().to_vec());
+    (data.arrays[0].shape[0], data.arrays[0].bytes) = (count, bytemuck::cast_slice(&reals).to_vec());
     data
 }
 
@@ -253,4 +252,27 @@ fn a_mask_that_differs_between_samples_leaves_logits_their_steps() {
     let data = drawn(&graph, 40, 1, one_masked);
     let file = convert(graph.clone(), &strictly_int8(data.clone()));
     assert_close(&run(&unoptimized(&graph), &data), &run(&file, &data), 28.0);
+}
+
+#[test]
+fn a_wide_graph_is_calibrated_in_an_order_that_frees_its_tensors() {
+    struct Arena(usize);
+    impl crate::Progress for Arena {
+        fn report(&mut self, _: &'static str, _: usize, _: usize) {}
+
+        fn stage(&mut self, name: &'static str, model: &crate::Model) {
+            if name == "optimize" {
+                self.0 = crate::plan_for_host(&unoptimized(&model.graphs[0])).unwrap().sizes().scratch;
+            }
+        }
+    }
+    const BRANCHES: usize = 200;
+    let graph = graph(&[1, 64], |graph, x| {
+        let branches = (0..BRANCHES).map(|index| layer(graph, "", x, 64, |_, _| 1.0 + index as f32));
+        let branches = branches.collect::<Result<Vec<_>>>()?;
+        branches.into_iter().try_fold(x, |sum, branch| graph.plus(sum, branch))
+    });
+    let mut arena = Arena(usize::MAX);
+    convert_model(graph.into(), &Options::default(), &mut arena).unwrap();
+    assert!(arena.0 < BRANCHES * 64 * size_of::<f32>() / 10, "{}", arena.0);
 }

@@ -2,7 +2,7 @@
 
 use core::arch::asm;
 
-use zerocopy::transmute;
+use bytemuck::must_cast;
 
 use super::simd;
 use crate::backend::int8::pool::{Divisor, Windows};
@@ -11,19 +11,17 @@ use crate::backend::int8::pool::{Divisor, Windows};
 pub fn max(windows: &Windows) {
     const LEAST: u32 = 0x8080_8080;
     let two = |[a, b]: [u32; 2], values: [i8; 8]| {
-        let [first, second]: [u32; 2] = transmute!(values);
+        let [first, second]: [u32; 2] = must_cast(values);
         [simd::max(a, first), simd::max(b, second)]
     };
-    let one = |most, values: [i8; 4]| simd::max(most, transmute!(values));
-    _ = windows.fold([LEAST; 2], two, |most| transmute!(most))
-        || windows.fold(LEAST, one, |most| transmute!(most))
-        || windows.max::<1>();
+    let one = |most, values: [i8; 4]| simd::max(most, must_cast(values));
+    _ = windows.fold([LEAST; 2], two, must_cast) || windows.fold(LEAST, one, must_cast) || windows.max::<1>();
 }
 
 #[inline(always)]
 pub fn average(windows: &Windows, divisor: Divisor) {
     let add = |[mut even, mut odd]: [i32; 2], values: [i8; 4]| {
-        let word: u32 = transmute!(values);
+        let word: u32 = must_cast(values);
         // SAFETY: arithmetic on registers.
         unsafe {
             asm!(

@@ -2,7 +2,7 @@
 
 use core::arch::asm;
 
-use zerocopy::transmute;
+use bytemuck::must_cast;
 
 use crate::backend::scale::barrier;
 use crate::backend::unit::Runs;
@@ -18,7 +18,7 @@ pub fn offsets(zero_point: i32) -> u32 {
 /// The even and the odd bytes as pairs of halves, with `offsets` added.
 #[inline(always)]
 pub fn widen(bytes: [i8; 4], offsets: u32) -> [u32; 2] {
-    let word: u32 = transmute!(bytes);
+    let word: u32 = must_cast(bytes);
     let (even, odd);
     // SAFETY: arithmetic on registers.
     unsafe {
@@ -38,7 +38,7 @@ pub fn widen(bytes: [i8; 4], offsets: u32) -> [u32; 2] {
 /// The even and the odd of four values as pairs of halves.
 #[inline(always)]
 pub fn deinterleave(values: [i16; 4]) -> [u32; 2] {
-    let [low, high]: [u32; 2] = transmute!(values);
+    let [low, high]: [u32; 2] = must_cast(values);
     [low & 0xffff | high << 16, low >> 16 | high & 0xffff_0000]
 }
 
@@ -62,7 +62,7 @@ pub fn max(mut a: u32, b: u32) -> u32 {
 /// `sum` plus the products of four widened values and four weights.
 #[inline(always)]
 pub fn multiply_add(mut sum: i32, [even, odd]: [u32; 2], weights: [i8; 4]) -> i32 {
-    let weights: u32 = transmute!(weights);
+    let weights: u32 = must_cast(weights);
     // SAFETY: arithmetic on registers.
     unsafe {
         asm!(
@@ -115,9 +115,9 @@ pub fn sigmoid<const IS_TANH: bool>(mut x: i32) -> i32 {
 
 pub fn clamp(values: &mut [i8], (min, max): (i8, i8)) {
     let (words, rest) = values.as_chunks_mut::<4>();
-    let [mins, maxes]: [u32; 2] = transmute!([[min; 4], [max; 4]]);
+    let [mins, maxes]: [u32; 2] = must_cast([[min; 4], [max; 4]]);
     for bytes in words {
-        let mut word: u32 = transmute!(*bytes);
+        let mut word: u32 = must_cast(*bytes);
         // SAFETY: arithmetic on registers.
         unsafe {
             asm!(
@@ -132,7 +132,7 @@ pub fn clamp(values: &mut [i8], (min, max): (i8, i8)) {
                 options(pure, nomem, nostack),
             );
         }
-        *bytes = transmute!(word);
+        *bytes = must_cast(word);
     }
     rest.iter_mut().for_each(|value| *value = (*value).max(min).min(max));
 }

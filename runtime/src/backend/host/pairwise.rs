@@ -1,7 +1,5 @@
 //! The functions of two one-byte values.
 
-use zerocopy::{transmute_mut, transmute_ref};
-
 use super::words::{BLOCK, Scaler, map_blocks};
 use super::{Finish, Rounding, Vectors, Words};
 use crate::fixed_point::Multiplier;
@@ -57,8 +55,8 @@ impl Pairwise {
         if !self.is_unsigned {
             return self.apply_signed(
                 words,
-                [transmute_ref!(left), transmute_ref!(right)],
-                transmute_mut!(output),
+                [left, right].map(bytemuck::must_cast_slice),
+                bytemuck::must_cast_slice_mut(output),
             );
         }
         let mut signed = [[0; CHUNK]; 3];
@@ -70,8 +68,8 @@ impl Pairwise {
             flip_signs(right, second);
             self.apply_signed(
                 words,
-                [transmute_ref!(&*first), transmute_ref!(&*second)],
-                transmute_mut!(&mut *results),
+                [&*first, &*second].map(bytemuck::must_cast_slice),
+                bytemuck::must_cast_slice_mut(results),
             );
             flip_signs(results, output);
         }

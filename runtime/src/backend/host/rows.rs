@@ -192,7 +192,7 @@ fn add_int8_rows<W: Words>(words: W, input: &[i8], zero_point: i32, weights: &[i
 fn set_int16_rows<W: Words>(words: W, input: &[i16], (weights, stride): (&[i8], usize), sums: &mut [i32]) {
     enable!(words, || {
         let step = Step {
-            values: |values: &[i16; LEAST_DEPTH]| words.load(&zerocopy::transmute!(*values)),
+            values: |values: &[i16; LEAST_DEPTH]| words.load(&bytemuck::must_cast(*values)),
             weights: |weights: &_| words.to_shorts(weights, 0),
             dot: |sums, values, weights| words.dot_shorts(sums, values, weights),
         };

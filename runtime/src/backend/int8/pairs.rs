@@ -1,7 +1,6 @@
 //! Quantized addition and multiplication.
 
 use flatling_schema::TensorType;
-use zerocopy::{IntoBytes, transmute_mut};
 
 use super::Int8;
 use crate::backend::scale::Scaler;
@@ -122,7 +121,7 @@ impl Backend {
     pub(crate) fn bound<T: Element>(self, bounds: Bounds, values: &mut [T]) {
         match T::TYPE {
             _ if bounds.get() == (T::LOWEST, T::HIGHEST) => {}
-            TensorType::Int8 => self.clamp(transmute_mut!(values.as_mut_bytes()), bounds.get()),
+            TensorType::Int8 => self.clamp(bytemuck::must_cast_slice_mut(values), bounds.get()),
             _ => values.iter_mut().for_each(|value| *value = bounds.apply(*value)),
         }
     }

@@ -3,8 +3,6 @@
 //! A mask and a shift turn a packed word into the two that [`threes`] multiplies. They are multiplied by each value
 //! plus 128, which is zero for most rectified values, and those are skipped.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::threes;
 use crate::backend::Packing;
 
@@ -22,7 +20,7 @@ pub fn dot_packed<const N: usize>(
     accumulate: impl Fn(&[i8], *const u32, [i32; 2]) -> [[i32; 2]; N],
 ) {
     let (blocks, mut words) =
-        (sums.len() / (3 * N), <[u32]>::ref_from_bytes(packed.as_bytes()).unwrap_or_default());
+        (sums.len() / (3 * N), bytemuck::try_cast_slice::<_, u32>(packed).unwrap_or_default());
     assert!(starts.len() == sums.len() && words.len() == blocks * N * input.len());
     let (block_words, mut starts, sums) = (N * input.len(), starts.as_ptr(), sums.as_mut_ptr());
     for values in input.chunks(Packing::THREES_RUN) {

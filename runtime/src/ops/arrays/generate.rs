@@ -32,7 +32,7 @@ fn constant(values: &[usize], node: &Node, plan: &mut PlanBuilder) -> Result<()>
     let width = output.element_bytes()?;
     // Words of 8 bytes align the table for a caller who reads it as int64.
     let table = plan.table_value::<u64>(values.len(), |table| {
-        store_all(values, width, zerocopy::IntoBytes::as_mut_bytes(table));
+        store_all(values, width, plain::bytes_mut(table));
         Ok(())
     })?;
     copy::forward(table.slice(0..values.len() * width)?, &output, plan)
@@ -101,7 +101,7 @@ const ENDLESS: Cause = Cause::Invalid("the range never reaches its limit");
 
 pub fn range_shape(_: &(), inputs: &dyn Inputs, outputs: Outputs) -> Result<()> {
     fn count<T: Progression>(operands: [&[u8]; 3]) -> Option<i64> {
-        let [start, limit, step] = operands.map(|bytes| T::read_from_bytes(bytes).ok());
+        let [start, limit, step] = operands.map(|bytes| bytemuck::try_pod_read_unaligned(bytes).ok());
         T::count(start?, limit?, step?)
     }
     let first = inputs.input(0)?;

@@ -202,14 +202,14 @@ impl Bounds {
         for (operand, index) in operands.iter_mut().zip(1..=N::OPERANDS) {
             *operand = IntegerOperand::new(&node.input(index)?, plan)?;
         }
-        let notation = plan.list(N::new(options).as_bytes())?;
+        let notation = plan.list(bytemuck::bytes_of(&N::new(options)))?;
         Ok(Self { notation, operands, dims: shape.stored(), rank: shape.len() as u32 })
     }
 
     pub fn region<N: Notation>(&self, reader: Reader) -> Result<Region> {
         let shape = Shape::new(self.dims.iter().take(self.rank as usize).map(|&dim| dim as usize))?;
         let [begins, ends, strides] = self.operands.map(|operand| operand.open(reader));
-        let notation = N::read_from_bytes(reader.get(self.notation)?).unwrap_or_else(|_| N::new_zeroed());
+        let notation = bytemuck::try_pod_read_unaligned(reader.get(self.notation)?).unwrap_or(N::zeroed());
         notation.region(&shape, [begins?, ends?, strides?])
     }
 }

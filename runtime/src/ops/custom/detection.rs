@@ -2,8 +2,6 @@
 
 use core::iter;
 
-use zerocopy::IntoBytes;
-
 use super::{further_output, option, require_size};
 use crate::ops::prelude::*;
 use crate::piece::elements;
@@ -201,7 +199,7 @@ impl<T: Element> Routine for PostProcess<T> {
     fn run(params: &Params, piece: &mut Piece) -> Result<()> {
         let (rounds, is_first, most) = (piece.rows.clone(), piece.is_first, params.most_detections as usize);
         piece.open_with::<u8, u8, 4>(params.outputs, |Operands { scratch, reader, .. }, mut outputs| {
-            let candidates = elements::<Candidate>(scratch.as_mut_bytes())?;
+            let candidates = elements::<Candidate>(plain::bytes_mut(scratch))?;
             if is_first {
                 candidates.iter_mut().for_each(|candidate| candidate.corners[0] = f32::NAN);
                 outputs.iter_mut().for_each(|output| output.fill(0));

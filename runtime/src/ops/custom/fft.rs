@@ -5,7 +5,7 @@
 
 use core::ops::{Add, Mul, Sub};
 
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+use bytemuck::{Pod, Zeroable};
 
 use crate::tensor::Element;
 
@@ -99,7 +99,7 @@ impl Sample for f32 {
 }
 
 /// The real part, then the imaginary one.
-#[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Complex<T>(pub [T; 2]);
 

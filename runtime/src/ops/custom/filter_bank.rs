@@ -1,7 +1,5 @@
 //! Sums a spectrum into channels, and compresses their range.
 
-use zerocopy::little_endian::U64;
-
 use super::{ends, option, require_size, spec};
 use crate::ops::prelude::*;
 
@@ -43,7 +41,7 @@ impl Routine for FilterBank {
 
     fn run(params: &FilterBankParams, piece: &mut Piece) -> Result<()> {
         let channels = piece.rows.clone();
-        piece.open::<u32, U64>(|Operands { input, output, reader, .. }| {
+        piece.open::<u32, [u8; 8]>(|Operands { input, output, reader, .. }| {
             let [first_bins, first_weights, widths] = params.bands.map(|table| reader.get::<i16>(table));
             let (first_bins, first_weights, widths) = (first_bins?, first_weights?, widths?);
             let sum = |weights: &[i16], band: usize| {
@@ -58,7 +56,7 @@ impl Routine for FilterBank {
                 let sums = sum(rising, channel).zip(sum(falling, channel + 1));
                 let (rising, falling) =
                     sums.ok_or(Cause::Invalid("a band of the filter bank is out of range"))?;
-                output.set(rising.wrapping_add(falling).cast_unsigned());
+                *output = rising.wrapping_add(falling).to_le_bytes();
             }
             Ok(())
         })
@@ -84,13 +82,13 @@ impl Routine for SquareRoot {
     }
 
     fn run(shift: &Span, piece: &mut Piece) -> Result<()> {
-        piece.open::<U64, u32>(|Operands { input, output, reader, .. }| {
+        piece.open::<[u8; 8], u32>(|Operands { input, output, reader, .. }| {
             let shift = *reader.one::<u32>(*shift)?;
             require(shift < u32::BITS, "a shift is out of range")?;
             output
                 .iter_mut()
                 .zip(input)
-                .for_each(|(output, input)| *output = nearest_root(input.get()) >> shift);
+                .for_each(|(output, &input)| *output = nearest_root(u64::from_le_bytes(input)) >> shift);
             Ok(())
         })
     }

@@ -20,11 +20,9 @@ pub trait Curve: Plain {
 pub struct On<C, T>(PhantomData<(C, T)>);
 
 /// What [`On`] keeps.
-#[derive(
-    Clone, Copy, zerocopy::FromBytes, zerocopy::IntoBytes, zerocopy::Immutable, zerocopy::KnownLayout,
-)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, packed)]
-pub struct Placed<C: Copy> {
+pub struct Placed<C> {
     zero_points: [i32; 2],
     curve: C,
 }

@@ -1,7 +1,6 @@
 //! FULLY_CONNECTED.
 
 use flatling_schema::WeightOrder;
-use zerocopy::{FromBytes, IntoBytes};
 
 use super::conv::Product;
 use super::{Arithmetic, Filter, FilterParams, Layer, constant};
@@ -159,7 +158,7 @@ impl<const IS_PACKED: bool> Routine for Int8Vector<IS_PACKED> {
             // Any value will do but a constant, for which the compiler calls the slow `memset`.
             let mut stacked = [input_zero_point; STACKED_SUMS];
             let sums = if IS_PACKED {
-                <[i32]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default()
+                bytemuck::try_cast_slice_mut::<_, i32>(scratch).unwrap_or_default()
             } else {
                 &mut stacked
             };

@@ -3,8 +3,6 @@
 //! Back ends see only a multiplier of 1. A large multiplier is a grouped convolution, and for a small one
 //! the input's channels are repeated first.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::conv::{self, Product};
 use super::{Arithmetic, Filter, FilterParams, Layer};
 use crate::backend::{Job, Unit};
@@ -215,7 +213,7 @@ impl<T: Arithmetic> Job<T> for Convolve<'_, T> {
         let Self { params, filter, pixels, operands: Operands { input, input_start, output, scratch, .. } } =
             self;
         let (window, channels) = (&params.window, filter.channels());
-        let table = <[Tap]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default();
+        let table = bytemuck::try_cast_slice_mut::<_, Tap>(scratch).unwrap_or_default();
         let input_step = usize::from(window.x.stride).wrapping_mul(channels);
         let steps = [
             Tap::steps(window.row_step(), window.x.taps.into(), channels),

@@ -1,7 +1,5 @@
 //! A layer's weights, bias and output scaling: how they are checked, stored in the plan, and read back.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::Arithmetic;
 use super::padded::Amounts;
 use crate::arena::Reader;
@@ -177,7 +175,7 @@ impl<'a> Layer<'a> {
         let channels = (0..self.channels()).filter(|&channel| listed(channel));
         let count = channels.clone().count();
         let table = plan.table(count.saturating_mul(MULTIPLIER_BYTES).saturating_add(3) & !3, |table| {
-            let (mantissas, shifts) = <[i32]>::mut_from_prefix_with_elems(table, count).unwrap_or_default();
+            let (mantissas, shifts) = plain::split_mut::<i32>(table, count).unwrap_or_default();
             for (channel, (mantissa, shift)) in channels.zip(mantissas.iter_mut().zip(shifts)) {
                 let multiplier = self.multiplier(channel)?;
                 (*mantissa, *shift) = (multiplier.mantissa, multiplier.right_shift as u8);
@@ -256,7 +254,7 @@ impl FilterParams {
             backend: reader.backend,
             scaling: Scaling {
                 mantissas,
-                right_shifts: &<[i8]>::ref_from_bytes(shifts.as_bytes()).unwrap_or_default()[..count],
+                right_shifts: &bytemuck::must_cast_slice(shifts)[..count],
                 zero_point: self.output_zero_point.into(),
                 has_large_multiplier: self.has_large_multiplier != 0,
                 is_rectified: self.is_rectified != 0,

@@ -3,8 +3,6 @@
 //! Such a filter gives the same value at every pixel, padded or not. Only the others are stored and
 //! multiplied; their results are then spread over a copy of the constant ones.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::Layer;
 use super::constant::{Constants, tabulate};
 use super::conv::{Conv, ConvParams, Product};
@@ -111,7 +109,7 @@ impl Routine for PrunedConv {
         let backend = piece.backend;
         piece.open::<i8, i8>(|Operands { output, scratch, reader, .. }| {
             let (template, kept) = (reader.get(params.spread.template)?, reader.get(params.spread.kept)?);
-            let results = <[i8]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default();
+            let results = bytemuck::try_cast_slice_mut::<_, i8>(scratch).unwrap_or_default();
             i8::dispatch(backend, InPlace { template, kept, results, output });
             Ok(())
         })

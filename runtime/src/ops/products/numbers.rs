@@ -1,7 +1,6 @@
 //! The arithmetic of layers with int16 or uint8 activations.
 
 use flatling_schema::I64;
-use zerocopy::{FromBytes, IntoBytes};
 
 #[cfg(hosted)]
 use crate::backend::host::{RowProduct, Vectors};
@@ -116,7 +115,7 @@ pub trait Wide: Arithmetic<Weight = i8> {
 
     #[inline(always)]
     fn halves(values: &[Self]) -> &[i16] {
-        FromBytes::ref_from_bytes(values.as_bytes()).unwrap_or_default()
+        bytemuck::try_cast_slice(values).unwrap_or_default()
     }
 }
 

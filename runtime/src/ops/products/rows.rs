@@ -1,7 +1,5 @@
 //! Products of rows with matrices, where a walk says which row meets which matrix.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use crate::backend::{Job, Matrix, Unit};
 use crate::ops::linear::{Arithmetic, Filter, FilterParams, Layer, dense};
 use crate::ops::prelude::*;
@@ -148,7 +146,7 @@ impl Job<i8> for OffsetWork<'_> {
     #[inline(always)]
     fn run<U: Unit<i8>>(self) {
         self.work.for_each_matrix::<U>(|rows, filter, output, scratch| {
-            let bias = <[i32]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default();
+            let bias = bytemuck::try_cast_slice_mut::<_, i32>(scratch).unwrap_or_default();
             for (index, output) in output.chunks_exact_mut(filter.channels()).enumerate() {
                 let centred =
                     rows.row(index).iter().map(|value| i32::from(value.centre(filter.input_zero_point)));

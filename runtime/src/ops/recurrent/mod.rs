@@ -4,8 +4,6 @@ mod float;
 pub mod lstm;
 pub mod svdf;
 
-use zerocopy::FromBytes;
-
 use super::linear::Arithmetic;
 use super::prelude::*;
 
@@ -32,6 +30,6 @@ fn state<'a>(node: &'a Node, index: usize, dtype: TensorType, elements: usize) -
 #[inline]
 fn take<'a, T: Plain>(memory: &mut &'a mut [u8], len: usize) -> &'a mut [T] {
     let elements;
-    (elements, *memory) = <[T]>::mut_from_prefix_with_elems(core::mem::take(memory), len).unwrap_or_default();
+    (elements, *memory) = plain::split_mut(core::mem::take(memory), len).unwrap_or_default();
     elements
 }

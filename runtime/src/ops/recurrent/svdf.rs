@@ -1,8 +1,6 @@
 //! SVDF. Each filter remembers its last few products with the input, and weighs those over time. An output is
 //! the sum of `rank` filters, and a row is one output.
 
-use zerocopy::IntoBytes;
-
 use super::float::{FloatActivation, Weight};
 use super::state;
 use crate::backend::Backend;
@@ -136,7 +134,7 @@ impl<N: Numbers> Routine for Svdf<N> {
             let (state, mut results) = (elements::<N::State>(state)?, output.iter_mut());
             for sample in rows.start / units..rows.end.div_ceil(units) {
                 let input =
-                    N::operand(numbers, &input[sample * features..][..features], scratch.as_mut_bytes());
+                    N::operand(numbers, &input[sample * features..][..features], plain::bytes_mut(scratch));
                 let own =
                     rows.start.max(sample * units) - sample * units..units.min(rows.end - sample * units);
                 let (filters, mut unit, mut left) = (scaled(own.clone(), rank), own.start, rank);

@@ -1,7 +1,5 @@
 //! RFFT2D: the Fourier transform over the last two axes, which are first cut or padded to its lengths.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use crate::ops::custom::fft::{self, Direction};
 use crate::ops::prelude::*;
 
@@ -59,7 +57,7 @@ impl Routine for Fourier {
         piece.open::<f32, Complex>(|Operands { input, output, scratch, reader, .. }| {
             let (down, across) = (reader.get(params.roots[0])?, reader.get(params.roots[1])?);
             let (height, width, kept) = (down.len(), across.len(), across.len() / 2 + 1);
-            let bins = <[Complex]>::mut_from_bytes(scratch.as_mut_bytes()).unwrap_or_default();
+            let bins = bytemuck::try_cast_slice_mut::<_, Complex>(scratch).unwrap_or_default();
             for (image, output) in output.chunks_exact_mut(height * kept).enumerate() {
                 for (y, output) in output.chunks_exact_mut(kept).enumerate() {
                     let line =

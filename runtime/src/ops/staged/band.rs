@@ -1,11 +1,10 @@
 //! Stages a band of an image: with its padding, and in the form that the back end multiplies.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::geometry::Bands;
 use crate::backend::host::winograd::{self, INPUT_MIX};
 use crate::backend::host::{Kind, LANES, Lanes, Number, enable};
 use crate::piece::elements;
+use crate::plain;
 
 /// The values that are staged at once.
 const CHUNK: usize = 2 * LANES;
@@ -55,7 +54,9 @@ impl<T: Number> Image<'_, T> {
     #[inline(always)]
     fn interleave<L: Lanes<T>>(&self, lanes: L, top: usize, staged: &mut [u32]) {
         let lane = |values: [T; 4]| {
-            u32::read_from_prefix(values.map(L::Staged::from).as_bytes()).map_or(0, |(lane, _)| lane)
+            plain::bytes(&values.map(L::Staged::from))
+                .first_chunk()
+                .map_or(0, |lane| u32::from_ne_bytes(*lane))
         };
         let (padding, dilation) = (lane([self.blank_row[0]; 4]), usize::from(self.bands.window.y.dilation));
         for (index, staged) in staged.chunks_exact_mut(self.staged_len()).enumerate() {

@@ -4,8 +4,6 @@
 
 use alloc::vec::Vec;
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::PIECE_WORK;
 use super::geometry::SLACK_BYTES;
 use super::weights::Pack;
@@ -130,7 +128,7 @@ where
     /// Computes the rows in `output`, from row `first` on.
     fn compute(&self, first: usize, output: &mut [T], scratch: &mut [u32]) {
         let (&Self { params, operands: [left, right], channels, .. }, scratch) =
-            (self, scratch.as_mut_bytes());
+            (self, plain::bytes_mut(scratch));
         let (depth, columns) = (params.depth as usize, params.columns as usize);
         let (steps_per_run, aligned) =
             (depth.div_ceil(group::<T>()), scratch.as_ptr().addr().wrapping_neg() % SLACK_BYTES);
@@ -150,7 +148,7 @@ where
             for (values, output) in
                 left.zip(output[scaled(run.positions, columns)].chunks_mut(rows * columns))
             {
-                let bytes = if group::<T>() > 1 { self.stage(values, band) } else { values.as_bytes() };
+                let bytes = if group::<T>() > 1 { self.stage(values, band) } else { plain::bytes(values) };
                 let source =
                     Source { bytes, width: 1, pixel_step: 0, row_step: steps_per_run * size_of::<u32>() };
                 sweep(self.vectors, source, &bank, Grid::new(output, columns));
@@ -161,12 +159,13 @@ where
     /// Centres rows of the left operand, and pads each with zeros to whole steps.
     fn stage<'s>(&self, values: &[T], band: &'s mut [u8]) -> &'s [u8] {
         let (depth, zero_point) = (self.params.depth as usize, self.params.zero_points[0]);
-        let (staged, _) = <[T::Centred]>::mut_from_prefix(band).unwrap_or_default();
+        let room = band.len() / size_of::<T::Centred>();
+        let (staged, _) = plain::split_mut::<T::Centred>(band, room).unwrap_or_default();
         enable!(self.vectors, || {
             for (row, staged) in
                 values.chunks_exact(depth).zip(staged.chunks_exact_mut(depth.next_multiple_of(group::<T>())))
             {
-                staged[depth..].as_mut_bytes().fill(0);
+                plain::bytes_mut(&mut staged[depth..]).fill(0);
                 staged.iter_mut().zip(row).for_each(|(staged, value)| *staged = value.centre(zero_point));
             }
         });
@@ -191,7 +190,7 @@ where
                     let lanes = step.as_chunks_mut::<4>().0;
                     for lane in 0..LANES {
                         let values = rows.map(|row| row[lane].centre(zero_point));
-                        lanes[lane].copy_from_slice(&values.as_bytes()[..4]);
+                        lanes[lane].copy_from_slice(&plain::bytes(&values)[..4]);
                     }
                 }
             }

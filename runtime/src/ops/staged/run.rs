@@ -1,7 +1,5 @@
 //! Runs a piece of a layer: shares it among threads, and each share band by band.
 
-use zerocopy::IntoBytes;
-
 use super::band::Image;
 use super::geometry::{Bands, SLACK_BYTES};
 use crate::backend::Threads;
@@ -129,7 +127,7 @@ impl<T: Number> Convolver<'_, T> {
         Share { first_row: mut row, first_vector, mut output }: Share<T>,
         scratch: &mut [u32],
     ) {
-        let (bands, scratch) = (self.bands, scratch.as_mut_bytes());
+        let (bands, scratch) = (self.bands, plain::bytes_mut(scratch));
         let (height, width, row_bytes) = (bands.window.y.output as usize, bands.width(), bands.row_bytes());
         let image_len =
             bands.window.y.input as usize * bands.window.x.input as usize * bands.channels as usize;
@@ -147,7 +145,7 @@ impl<T: Number> Convolver<'_, T> {
                 Image { bands, values, blank_row: self.blank_row }.stage(lanes, y, staged);
                 &scratch[aligned..]
             } else {
-                &values.as_bytes()[y * row_step..]
+                &plain::bytes(values)[y * row_step..]
             };
             self.multiply(lanes, Source { bytes, width, pixel_step, row_step }, first_vector, band);
             row += rows;

@@ -2,8 +2,6 @@
 
 use alloc::vec::Vec;
 
-use zerocopy::IntoBytes;
-
 use super::geometry::{Convolution, Geometry};
 use super::weights::{Filters, Pack};
 use crate::ops::copy;
@@ -77,11 +75,11 @@ pub fn lower_transposed<T: Pack>(
     let layer = Layer {
         weights: TensorInfo {
             shape: Shape::new([filters, y.slide.taps.into(), x.slide.taps.into(), depth])?,
-            data: Some(weights.as_bytes()),
+            data: Some(plain::bytes(&weights)),
             quantization: Quantization { scales: &scales, ..own.weights.quantization },
             ..own.weights
         },
-        bias: bias.map(|bias| TensorInfo { shape: bias_shape, data: Some(starts.as_bytes()), ..*bias }),
+        bias: bias.map(|bias| TensorInfo { shape: bias_shape, data: Some(plain::bytes(&starts)), ..*bias }),
         output: TensorInfo {
             shape: Shape::new([shape[0], y.slide.output as usize, x.slide.output as usize, filters])?,
             ..own.output

@@ -4,8 +4,6 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::ops::{Add, Mul, Sub};
 
-use zerocopy::IntoBytes;
-
 use super::geometry::Geometry;
 use super::unsigned;
 use crate::backend::Backend;
@@ -222,7 +220,7 @@ impl<'a> Filters<'a> {
                             .iter_mut()
                             .zip(&arranged)
                             .for_each(|(byte, weight)| *byte = weight.to_i32() as u8),
-                        _ => row.copy_from_slice(arranged.as_bytes()),
+                        _ => row.copy_from_slice(plain::bytes(&arranged)),
                     }
                 }
                 Strided::new(&rows, word, walk.axes(), 0).copy(Backend::native(), 0..walk.elements(), table);

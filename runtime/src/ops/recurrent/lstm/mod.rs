@@ -7,7 +7,6 @@ mod products;
 pub use float::Float;
 pub use integer::Integer;
 pub use products::Packed;
-use zerocopy::IntoBytes;
 
 use super::state;
 use crate::backend::Backend;
@@ -188,7 +187,7 @@ impl<C: Cell> Routine for Lstm<C> {
             for ((row, input), output) in rows.zip(input.chunks(features)).zip(output.chunks_mut(units)) {
                 let first = row / params.run as usize % params.sequences as usize * units;
                 let (hidden, cell) = (&mut hidden[first..][..units], &mut cell[first..][..units]);
-                C::advance(cell_params, backend, &gates, input, (hidden, cell), scratch.as_mut_bytes());
+                C::advance(cell_params, backend, &gates, input, (hidden, cell), plain::bytes_mut(scratch));
                 output.copy_from_slice(hidden);
             }
             Ok(())
