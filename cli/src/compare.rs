@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use flatling_converter::compare::{self, Comparison, Depth, LayerError, OutputError};
 use flatling_converter::Options;
+use flatling_converter::compare::{self, Comparison, Depth, LayerError, OutputError};
 
 use crate::data::{DataArguments, LabelArguments};
 use crate::host;

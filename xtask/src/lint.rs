@@ -12,9 +12,14 @@ const FIRMWARE: [&str; 2] = ["no_std_example", "tests/on_target"];
 
 pub fn main() -> Result<()> {
     let deny = |command: &mut Command| run(command.args(["--locked", "--quiet", "--", "-D", "warnings"]));
-    // In this profile the macros are the ones that firmware is built with, so they are compiled once.
     let for_core = |folder, target| {
         let mut clippy = firmware_cargo(folder, "clippy", target)?;
+        // In the example's profile, all crates share one check of the runtime and one build of the macros.
+        for (key, value) in
+            [("OPT_LEVEL", "3"), ("LTO", "true"), ("CODEGEN_UNITS", "1"), ("OVERFLOW_CHECKS", "false")]
+        {
+            clippy.env(format!("CARGO_PROFILE_RELEASE_{key}"), value);
+        }
         clippy.arg("--release");
         anyhow::Ok(clippy)
     };
@@ -22,22 +27,29 @@ pub fn main() -> Result<()> {
     for folder in FIRMWARE.into_iter().chain(["examples/embassy"]) {
         run(cargo(folder).args(["fmt", "--check"]))?;
     }
-    deny(cargo(".").args(["clippy", "--workspace", "--all-targets"]))?;
-    for core in Core::ALL {
-        deny(&mut for_core("runtime", core.target())?)?;
+    // Nothing is linked, so any file can stand for libFuzzer, which then need not be built.
+    deny(
+        cargo(".")
+            .args(["clippy", "--workspace", "--all-targets"])
+            .env("CUSTOM_LIBFUZZER_PATH", "./Cargo.toml"),
+    )?;
+    deny(crate::aarch64::cross_cargo("clippy")?.args(["-p", "flatling-runtime", "--features", "std"]))?;
+    for (target, features) in [
+        (Core::M0.target(), ""),
+        (Core::M4.target(), "flatling-runtime/defmt"),
+        (Core::M55.target(), ""),
+        // The ESP32-C3, which unlike the emulated core has no atomics.
+        ("riscv32imc-unknown-none-elf", ""),
+    ] {
+        let packages = ["--package=flatling-runtime", "--package=flatling-firmware"];
+        deny(for_core(".", target)?.args(packages).args(["--features", features]))?;
     }
     // The rest differs only between the two architectures.
     for core in [Core::M4, Core::Rv32] {
-        for folder in FIRMWARE.into_iter().chain(["bindings/firmware"]) {
+        for folder in FIRMWARE {
             deny(&mut for_core(folder, core.target())?)?;
         }
     }
-    for (folder, features) in
-        [("no_std_example", "loaded,profile"), ("runtime", "defmt"), ("examples/embassy", "")]
-    {
-        deny(for_core(folder, Core::M4.target())?.args(["--features", features]))?;
-    }
-    deny(crate::aarch64::cross_cargo("clippy")?.args(["-p", "flatling-runtime", "--features", "std"]))?;
-    // The ESP32-C3 has no atomics.
-    deny(&mut for_core("runtime", "riscv32imc-unknown-none-elf")?)
+    deny(for_core("no_std_example", Core::M4.target())?.args(["--features", "loaded,profile"]))?;
+    deny(&mut for_core("examples/embassy", Core::M4.target())?)
 }

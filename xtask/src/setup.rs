@@ -132,7 +132,7 @@ pub fn python(packages: &[&str]) -> Result<PathBuf> {
     if !python.exists() {
         read(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
     }
-    read(Command::new(&python).args(["-m", "pip", "install", "--quiet"]).args(packages))?;
+    read(Command::new(&python).args(["-m", "pip", "install", "--quiet", "--no-compile"]).args(packages))?;
     Ok(python)
 }
 

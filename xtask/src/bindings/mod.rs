@@ -18,10 +18,16 @@ pub struct Arguments {
     /// The bindings to test [default: all]
     only: Vec<Binding>,
     /// Also measure what each binding adds to an invocation of this model, and fail at 5%
-    #[arg(long, value_name = "MODEL")]
+    #[arg(long, value_name = "MODEL", conflicts_with = "debug")]
     time: Option<PathBuf>,
-    /// Build without optimization, and check no size
-    #[arg(long, conflicts_with = "time")]
+    #[command(flatten)]
+    profile: Profile,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct Profile {
+    /// Build without optimization, which is much quicker, and check no size
+    #[arg(long)]
     debug: bool,
 }
 
@@ -47,7 +53,7 @@ pub struct Folders {
 
 impl Folders {
     /// Builds the command line and the bindings.
-    pub fn build(debug: bool) -> Result<Self> {
+    pub fn build(Profile { debug }: Profile) -> Result<Self> {
         ensure!(cfg!(target_os = "linux"), "this task needs Linux");
         eprintln!("building the bindings");
         build(debug, "")?;
@@ -78,10 +84,10 @@ fn build(debug: bool, operators: &str) -> Result<()> {
 }
 
 pub fn main(arguments: &Arguments) -> Result<()> {
-    let folders = Folders::build(arguments.debug)?;
+    let folders = Folders::build(arguments.profile)?;
     for &binding in if arguments.only.is_empty() { Binding::value_variants() } else { &arguments.only } {
         let timer = match binding {
-            Binding::C => c(&folders, arguments.debug)?,
+            Binding::C => c(&folders, arguments.profile)?,
             Binding::Kotlin => kotlin(&folders)?,
             Binding::Python => python(&folders)?,
             Binding::Firmware => {
@@ -104,7 +110,7 @@ fn in_root(program: impl AsRef<Path>) -> Command {
 
 // Each of the next three runs a binding's tests, and returns its program for timing models.
 
-fn c(Folders { built, work }: &Folders, debug: bool) -> Result<Command> {
+fn c(Folders { built, work }: &Folders, Profile { debug }: Profile) -> Result<Command> {
     Packages::VALGRIND.provide("valgrind")?;
     let compile = |name: &str| {
         let mut cc = in_root("cc");
@@ -136,7 +142,9 @@ fn kotlin(Folders { built, work }: &Folders) -> Result<Command> {
         work.join("tests.jar"),
         ["kotlin", "example", "tests"].map(|name| root().join("bindings/android").join(name)),
     );
-    run(setup::kotlin_compiler()?.args(sources).args(["-include-runtime", "-d"]).arg(&jar))?;
+    // The compiler is done before the JVM's best optimizer would pay.
+    let quickly = ["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"];
+    run(setup::kotlin_compiler()?.args(quickly).args(sources).args(["-include-runtime", "-d"]).arg(&jar))?;
     let java = |arguments: &[&str]| {
         let mut java = in_root("java");
         java.arg(format!("-Djava.library.path={}", built.display())).arg("-cp").arg(&jar).args(arguments);

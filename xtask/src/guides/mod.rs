@@ -23,7 +23,7 @@ use xtask::board::{Board, Core};
 use xtask::setup::{self, Packages};
 use xtask::{read, root};
 
-use crate::bindings::Folders;
+use crate::bindings::{Folders, Profile};
 
 const GUIDES: [&str; 3] = ["sensor", "keywords", "images"];
 
@@ -38,13 +38,12 @@ pub struct Arguments {
     /// Keep each guide's folder, which has the files to put in examples/guides after a change to its model
     #[arg(long)]
     keep: bool,
-    /// Build without optimization, which is much quicker
-    #[arg(long)]
-    debug: bool,
+    #[command(flatten)]
+    profile: Profile,
 }
 
 pub fn main(arguments: &Arguments) -> Result<()> {
-    let folders = Folders::build(arguments.debug)?;
+    let folders = Folders::build(arguments.profile)?;
     Packages::ARM_GCC.provide("arm-none-eabi-gcc")?;
     Board::of(Core::M4).install()?;
     let python = match &arguments.frameworks {
