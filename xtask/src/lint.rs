@@ -34,15 +34,10 @@ pub fn main() -> Result<()> {
             .env("CUSTOM_LIBFUZZER_PATH", "./Cargo.toml"),
     )?;
     deny(crate::aarch64::cross_cargo("clippy")?.args(["-p", "flatling-runtime", "--features", "std"]))?;
-    for (target, features) in [
-        (Core::M0.target(), ""),
-        (Core::M4.target(), "flatling-runtime/defmt"),
-        (Core::M55.target(), ""),
-        // The ESP32-C3, which unlike the emulated core has no atomics.
-        ("riscv32imc-unknown-none-elf", ""),
-    ] {
+    for core in Core::ALL {
+        let features = if core == Core::M4 { "flatling-runtime/defmt" } else { "" };
         let packages = ["--package=flatling-runtime", "--package=flatling-firmware"];
-        deny(for_core(".", target)?.args(packages).args(["--features", features]))?;
+        deny(for_core(".", core.target())?.args(packages).args(["--features", features]))?;
     }
     // The rest differs only between the two architectures.
     for core in [Core::M4, Core::Rv32] {

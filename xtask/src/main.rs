@@ -106,7 +106,10 @@ fn test_cargo() -> Command {
 }
 
 fn schema(check: bool) -> Result<()> {
-    let code = read(cargo(".").args(["run", "--quiet", "--package", "schema-gen", "schema/tflite.fbs"]))?;
+    // With the whole workspace's features, the lints have built most of it already.
+    run(cargo(".").args(["build", "--quiet", "--workspace", "--bin=schema-gen"]))?;
+    let code =
+        read(Command::new(root().join("target/debug/schema-gen")).arg(root().join("schema/tflite.fbs")))?;
     let path = root().join("schema/src/generated.rs");
     ensure!(
         !check || fs::read_to_string(&path)? == code,

@@ -45,6 +45,21 @@ pub fn damage_table(table: &mut [u8], random: &mut Rng) {
     }
 }
 
+/// Changes a PNG file, and mends the checksum of each chunk so that the change is read.
+pub fn damage_png(file: &mut Vec<u8>, random: &mut Rng) {
+    const SIGNATURE_BYTES: usize = 8;
+
+    damage(file, random);
+    let mut rest = file.get_mut(SIGNATURE_BYTES..).unwrap_or_default();
+    // A chunk is its length, four letters, its data and the checksum of those two.
+    while let Some((len, chunk)) = rest.split_first_chunk_mut()
+        && let Some((covered, after)) = chunk.split_at_mut_checked(4 + u32::from_be_bytes(*len) as usize)
+        && let Some((checksum, after)) = after.split_first_chunk_mut()
+    {
+        (*checksum, rest) = (crc32fast::hash(covered).to_be_bytes(), after);
+    }
+}
+
 /// Changes the text at the start of an `.npy` file, and the length that is stated for it.
 pub fn damage_array_header(file: &mut Vec<u8>, random: &mut Rng) {
     const START: usize = 10;

@@ -41,6 +41,7 @@ impl Source {
         for _ in 0..random.choice([1, 1, 1, 2, 2, 4]).unwrap() {
             match name.rsplit('.').next().unwrap_or_default() {
                 "index" => bytes::damage_table(bytes, random),
+                "png" => bytes::damage_png(bytes, random),
                 _ if random.u8(..20) == 0 => bytes::damage(bytes, random),
                 "onnx" | "pb" | "meta" => protobuf::damage(bytes, donor, random),
                 "json" => json::damage(bytes, donor, random),

@@ -6,6 +6,7 @@ use std::io::{Cursor, Read};
 use std::path::Path;
 
 use flatling_converter::data::{Array, to_npz};
+use image::{DynamicImage, ImageFormat, RgbImage};
 use serde_json::Value;
 
 use super::{File, Source};
@@ -60,6 +61,27 @@ fn recorded(files: &Files, suffix: &str) -> Vec<Source> {
     cases.into_iter().filter_map(of_case).collect()
 }
 
+/// One picture, in each way of storing its pixels.
+fn images() -> [Source; 6] {
+    let picture = DynamicImage::from(RgbImage::from_fn(11, 9, |x, y| [23 * x as u8, 28 * y as u8, 9].into()));
+    let (grey, translucent) = (picture.grayscale(), picture.to_rgba16().into());
+    let (png, jpeg) = ("data.png", "data.jpg");
+    let grey_and_alpha = picture.to_luma_alpha8().into();
+    [
+        (png, &picture),
+        (png, &grey),
+        (png, &translucent),
+        (png, &grey_and_alpha),
+        (jpeg, &picture),
+        (jpeg, &grey),
+    ]
+    .map(|(name, image)| {
+        let mut file = Cursor::new(Vec::new());
+        image.write_to(&mut file, ImageFormat::from_path(name).unwrap()).unwrap();
+        source([(name, &file.get_ref()[..])])
+    })
+}
+
 /// Sound sources of every kind, by their kind.
 pub fn seeds(fixtures: &Path) -> BTreeMap<String, Vec<Source>> {
     let archive = |name| unzip(&fs::read(fixtures.join(name)).unwrap());
@@ -99,6 +121,7 @@ pub fn seeds(fixtures: &Path) -> BTreeMap<String, Vec<Source>> {
     all.extend([source([("data.npz", &archive[..])]), source([("data.npy", &unzip(&archive)["x.npy"][..])])]);
     all.extend(TABLES.map(|table| source([("data.csv", table.as_bytes())])));
     all.push(source([("data.wav", RECORDING)]));
+    all.extend(images());
 
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
     all.into_iter().for_each(|source| kinds.entry(source.kind().to_owned()).or_default().push(source));

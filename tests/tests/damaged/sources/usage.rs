@@ -6,7 +6,7 @@ use std::num::NonZero;
 use std::path::Path;
 
 use fastrand::Rng;
-use flatling_converter::data::{Data, DataOptions};
+use flatling_converter::data::{Data, DataOptions, Resize};
 use flatling_converter::export::export;
 use flatling_converter::graph::{Graph, Shape, TensorType, Value};
 use flatling_converter::{Options, Result, Target, convert, convert_model, import_bytes, plan_for_host};
@@ -67,10 +67,12 @@ impl Source {
 /// Reads the samples at `path` for a few models that give their input back, until one fits.
 fn run_samples(path: &Path, random: &mut Rng) -> Result<()> {
     let extension = path.extension().unwrap_or_default();
+    let is_image = extension == "png" || extension == "jpg";
     let options = DataOptions {
-        hop: NonZero::new(random.usize(..2)).filter(|_| random.bool()),
+        resize: random.choice([Resize::Stretch, Resize::Crop, Resize::Pad]).filter(|_| is_image),
+        hop: NonZero::new(random.usize(..2)).filter(|_| !is_image && random.bool()),
         sample_rate: NonZero::new(11_025).filter(|_| extension == "wav" && random.bool()),
-        labels: (extension != "wav" && random.u8(..4) == 0).then(|| path.into()),
+        labels: (extension != "wav" && !is_image && random.u8(..4) == 0).then(|| path.into()),
         ..DataOptions::default()
     };
     let data = Data::open(path, options)?;
@@ -86,5 +88,8 @@ fn run_samples(path: &Path, random: &mut Rng) -> Result<()> {
         samples.run(&mut interpreter, false, &mut ())?;
         samples.warnings(&model).and(samples.labels()).map(drop)
     };
+    if is_image {
+        return run(&[1, 5, 4, 3]);
+    }
     run(&[1, 2]).or_else(|_| run(&[1, 4])).or_else(|_| run(&[1, 2, 2]))
 }
