@@ -204,8 +204,9 @@ pub fn gather<T: Arithmetic, U: Unit<T>>(from: &[T], to: &mut [T], levels: [Stri
     unsafe { U::copy(Runs { from, to, levels }, len) };
 }
 
-#[inline]
-fn multiply_rows<T: Arithmetic, V: Copy>(
+#[cfg_attr(hosted, inline(always))]
+#[cfg_attr(not(hosted), inline)]
+pub fn multiply_rows<T: Arithmetic, V: Copy>(
     values: &[V],
     centre: impl Fn(V) -> T::Centred + Copy,
     filter: &Filter<T>,

@@ -4,6 +4,7 @@
 
 use super::words::Scaler;
 use super::{Finish, Isa, LANES, Lanes, Number, Rounding, Vectors, Words};
+use crate::backend::unit::multiply_rows;
 use crate::ops::linear::{Arithmetic, Filter};
 
 /// The shortest row that these functions take. It is a vector of 16-bit values.
@@ -129,7 +130,12 @@ impl Vectors {
         });
     }
 
-    /// The same for int16 with int8 weights.
+    /// The portable loop, which the compiler vectorizes well once it may use these instructions.
+    pub fn multiply_plainly<T: Arithmetic>(self, input: &[T], filter: &Filter<T>, output: &mut [T]) {
+        enable!(self, || multiply_rows(input, |value| value.centre(filter.input_zero_point), filter, output));
+    }
+
+    /// For int16 with int8 weights.
     pub fn multiply_int16(self, input: &[i16], filter: &Filter<i16>, output: &mut [i16]) {
         /// Up to this many products always fit in 32 bits.
         const RUN: usize = 256;

@@ -231,6 +231,9 @@ impl Arithmetic for Full {
     type Centred = i16;
     type Sum = I64;
 
+    #[cfg(hosted)]
+    const ROW_PRODUCT: Option<RowProduct<Self>> = Some(Vectors::multiply_plainly);
+
     fn first_sums(layer: &Layer, plan: &mut PlanBuilder) -> Result<Span> {
         i16::first_sums(layer, plan)
     }
